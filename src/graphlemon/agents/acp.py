@@ -8,16 +8,9 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from graphlemon.agents.acp_turn import Turn
 from graphlemon.agents.adapter import Context, Cue, Launch, Reader, Report
-from graphlemon.agents.launching import (
-    command_for,
-    describe_call,
-    existing_state,
-    own_environment,
-    resumable,
-    session_after,
-    share_of,
-)
+from graphlemon.agents.launching import command_for, describe_call, existing_state, own_environment
 from graphlemon.agents.protocol import (
     Blocks,
     EventReader,
@@ -27,23 +20,13 @@ from graphlemon.agents.protocol import (
     whole_prompt,
     with_output,
 )
+from graphlemon.agents.sessions import resumable, session_after, share_of
 from graphlemon.domain import outcomes as o
 from graphlemon.domain.jobs import Call, Usage
-from graphlemon.domain.values import Json, Value
+from graphlemon.domain.values import Json
 from graphlemon.settings import AgentSettings
 
 AUTH_REQUIRED, QUOTA_EXCEEDED, OVERLOADED = -32000, -32003, -32004
-
-
-class Errand(Value):
-    """What the bridge reads on stdin."""
-
-    command: list[str]
-    model: str | None
-    writes: bool
-    prompt: str
-    session_id: str | None
-    follow_up: str
 
 
 @dataclass
@@ -55,7 +38,7 @@ class Acp:
 
     def launch(self, call: Call, context: Context) -> Launch:
         model, session = self.agent.models.get(call.tier), resumable(call)
-        errand = Errand(
+        turn = Turn(
             command=command_for(self.agent, call, context, model or ""),
             model=model,
             writes=call.writes,
@@ -66,7 +49,7 @@ class Acp:
         return Launch(
             # -P keeps the worktree's own modules off the bridge's import path.
             argv=[sys.executable, "-P", "-m", "graphlemon.agents.acp_bridge"],
-            stdin=errand.model_dump_json(),
+            stdin=turn.model_dump_json(),
             env=own_environment(self.agent, context.environ) | describe_call(call, context),
             writable=existing_state(self.agent),
             readable=[Path(sys.prefix), Path(__file__).parents[1]],

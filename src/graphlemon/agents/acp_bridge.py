@@ -1,4 +1,4 @@
-"""The client of one ACP agent for one prompt. It reads an `Errand` on stdin and prints JSON lines."""
+"""The client of one ACP agent for one prompt. It reads a `Turn` on stdin and prints JSON lines."""
 
 import asyncio
 import json
@@ -10,7 +10,7 @@ from typing import Any, cast
 
 from acp import PROTOCOL_VERSION, Agent, Client, RequestError, schema, spawn_agent_process
 
-from graphlemon.agents.acp import Errand
+from graphlemon.agents.acp_turn import Turn
 
 READING = ("read", "search", "think")
 LONGEST_OUTPUT = 20_000
@@ -89,12 +89,12 @@ class Listener:
             emit("tool_result", text="\n".join(texts)[-LONGEST_OUTPUT:], failed=call.status == "failed")
 
 
-async def converse(agent: Agent, listener: Listener, errand: Errand) -> str:
+async def converse(agent: Agent, listener: Listener, turn: Turn) -> str:
     hello = await agent.initialize(protocol_version=PROTOCOL_VERSION)
     abilities = hello.agent_capabilities or schema.AgentCapabilities()
     cwd = str(Path.cwd())
     session: Any = None
-    session_id, prompt = errand.session_id, errand.follow_up
+    session_id, prompt = turn.session_id, turn.follow_up
     if session_id:
         with suppress(RequestError):  # The whole prompt in a new session will do as well.
             if abilities.session_capabilities and abilities.session_capabilities.resume:
@@ -104,9 +104,9 @@ async def converse(agent: Agent, listener: Listener, errand: Errand) -> str:
                 session = loaded or schema.LoadSessionResponse()
     if session is None or session_id is None:
         session = await agent.new_session(cwd=cwd, mcp_servers=[])
-        session_id, prompt = session.session_id, errand.prompt
+        session_id, prompt = session.session_id, turn.prompt
 
-    model = errand.model
+    model = turn.model
     for option in session.config_options or []:
         if option.category == "model":
             if model and model != option.current_value:
@@ -123,13 +123,13 @@ async def converse(agent: Agent, listener: Listener, errand: Errand) -> str:
     return reply.stop_reason
 
 
-async def run(errand: Errand) -> int:
-    listener = Listener(errand.writes)
+async def run(turn: Turn) -> int:
+    listener = Listener(turn.writes)
     try:
         client = cast(Client, listener)  # The other methods serve abilities that we do not announce.
-        async with spawn_agent_process(client, *errand.command, env=os.environ) as (agent, _):
+        async with spawn_agent_process(client, *turn.command, env=os.environ) as (agent, _):
             try:
-                stop_reason = await converse(agent, listener, errand)
+                stop_reason = await converse(agent, listener, turn)
             finally:
                 listener.flush()
             emit("result", stop_reason=stop_reason)
@@ -147,5 +147,5 @@ async def run(errand: Errand) -> int:
 
 if __name__ == "__main__":
     with suppress(KeyboardInterrupt):
-        sys.exit(asyncio.run(run(Errand.model_validate_json(sys.stdin.buffer.read()))))
+        sys.exit(asyncio.run(run(Turn.model_validate_json(sys.stdin.buffer.read()))))
     sys.exit(130)

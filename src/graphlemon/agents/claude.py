@@ -12,8 +12,9 @@ from graphlemon.agents.adapter import Context, Launch, Reader
 from graphlemon.agents.claude_account import Account
 from graphlemon.agents.claude_reader import ClaudeReader
 from graphlemon.agents.claude_schema import tool_schema
-from graphlemon.agents.launching import ask, command_for, existing_state, installed, program_of, resumable
+from graphlemon.agents.launching import ask, bare_command, command_for, existing_state, installed
 from graphlemon.agents.protocol import follow_up
+from graphlemon.agents.sessions import resumable
 from graphlemon.domain.errors import Unavailable
 from graphlemon.domain.jobs import Call
 from graphlemon.domain.roles import Tier
@@ -61,9 +62,7 @@ class Claude:
         account = Account(self.agent, context.environ)
         if context.confined and account.uses_stored_login:
             with suppress(Unavailable, OSError):  # The launch will say what is wrong.
-                command = installed(
-                    [program_of(self.agent), *self.agent.command[1:]], context.environ, INSTALL
-                )
+                command = installed(bare_command(self.agent), context.environ, INSTALL)
                 await ask([*command, "auth", "status"], {**context.environ, **account.env})
 
     def launch(self, call: Call, context: Context) -> Launch:

@@ -50,7 +50,7 @@ class Account:
         self.in_force: Json = own | (in_settings if isinstance(in_settings, dict) else {})
         chosen = [cloud for flag, cloud in CLOUDS.items() if _is_on(self.in_force.get(flag))]
         self.cloud, variables, store = chosen[0] if chosen else ("", (), "")
-        self.env = own_environment(agent, environ, *VARIABLES, *variables)
+        self.env = own | own_environment(agent, environ, *variables)
         self.readable = [self.folder, self.home / ".claude.json"]
         if store:
             self.readable += [

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from graphlemon.agents.adapter import Context, Cue, Report
 from graphlemon.agents.answers import check_answer
 from graphlemon.agents.claude_schema import WRAPPER, is_wrapped
-from graphlemon.agents.launching import resumable, session_after
 from graphlemon.agents.protocol import Blocks, EventReader, conclude
+from graphlemon.agents.sessions import added, resumable, session_after
 from graphlemon.domain import outcomes as o
 from graphlemon.domain.jobs import Call, Usage
 from graphlemon.domain.values import Json
@@ -72,7 +72,7 @@ class ClaudeReader(EventReader):
 
     def report(self, exit_code: int | None) -> Report:
         outcome = self._stopped or self._outcome(exit_code)
-        usage = _sum(self._reported, self._unreported)
+        usage = added(self._reported, self._unreported)
         session = session_after(self._call, self._context, self._session_id, usage)
         return Report(outcome, usage, None if isinstance(outcome, o.SessionLost) else session, self._model)
 
@@ -122,7 +122,7 @@ class ClaudeReader(EventReader):
         # A reply comes as one event per block. Each repeats the input count, and none has the output count.
         counts = {} if message["id"] == self._last_reply else message.get("usage", {})
         self._last_reply = message["id"]
-        self._unreported = _sum(self._unreported, _estimate(self._model, counts, message["content"]))
+        self._unreported = added(self._unreported, _estimate(self._model, counts, message["content"]))
 
     def _count(self, result: Json) -> None:
         # The other totals run on across resumes.
@@ -130,7 +130,7 @@ class ClaudeReader(EventReader):
             self._unreported = Usage()
             for used in models.values():
                 tokens = sum(used.get(field, 0) for field in TOKEN_FIELDS)
-                self._reported = _sum(self._reported, Usage(tokens=tokens, cost_usd=used.get("costUSD", 0)))
+                self._reported = added(self._reported, Usage(tokens=tokens, cost_usd=used.get("costUSD", 0)))
 
     def _outcome(self, exit_code: int | None) -> o.Outcome:
         result = self._result
@@ -189,10 +189,6 @@ class ClaudeReader(EventReader):
         if window == "seven_day_opus" and not self._call.avoid_opus:
             limit = "opus"
         return o.QuotaExhausted(limit=limit, resets_at=datetime.fromtimestamp(reset, UTC) if reset else None)
-
-
-def _sum(first: Usage, second: Usage) -> Usage:
-    return Usage(tokens=first.tokens + second.tokens, cost_usd=first.cost_usd + second.cost_usd)
 
 
 def _estimate(model: str, counts: Json, content: list[Json]) -> Usage:

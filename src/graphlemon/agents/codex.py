@@ -16,12 +16,10 @@ from graphlemon.agents.launching import (
     existing_state,
     installed,
     own_environment,
-    resumable,
-    session_after,
-    share_of,
     user_home,
 )
 from graphlemon.agents.protocol import EventReader, conclude, follow_up, whole_prompt
+from graphlemon.agents.sessions import resumable, session_after, share_of
 from graphlemon.domain import outcomes as o
 from graphlemon.domain.jobs import Call, Usage
 from graphlemon.domain.values import Json
@@ -56,7 +54,7 @@ class Account:
         provider = config.get("model_providers", {}).get(config.get("model_provider"), {})
         self.key_name: str = provider.get("env_key", "CODEX_API_KEY")
         headers = provider.get("env_http_headers", {}).values()
-        self.env = own_environment(agent, environ, *VARIABLES, self.key_name, *headers)
+        self.env = own | own_environment(agent, environ, self.key_name, *headers)
         self.key = self.key_name if self.env.get(self.key_name) else None
 
 

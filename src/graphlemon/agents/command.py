@@ -1,10 +1,10 @@
 """Any program as an agent: the prompt on stdin, the answer in what it prints."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from graphlemon.agents.adapter import Context, Cue, Launch, Reader, Report
 from graphlemon.agents.launching import command_for, describe_call, existing_state, own_environment
-from graphlemon.agents.protocol import ANSWER_WINDOW, MARKER_WINDOW, Tail, conclude, whole_prompt
+from graphlemon.agents.protocol import ANSWER_WINDOW, MARKER_WINDOW, Tail, conclude, plain_input
 from graphlemon.domain.jobs import Call
 from graphlemon.domain.outcomes import Interrupted
 from graphlemon.domain.roles import LANE_MODEL_OF_TIER
@@ -22,7 +22,7 @@ class Command:
         model = self.agent.models.get(call.tier, LANE_MODEL_OF_TIER[call.tier])
         return Launch(
             argv=command_for(self.agent, call, context, model),
-            stdin=call.prompt if call.verbatim else whole_prompt(call),
+            stdin=plain_input(call),
             env=own_environment(self.agent, context.environ) | describe_call(call, context),
             writable=existing_state(self.agent),
         )
@@ -31,14 +31,10 @@ class Command:
         return CommandReader(call, self.agent.models.get(call.tier))
 
 
-@dataclass
 class CommandReader:
-    call: Call
-    model: str | None
-    output: Tail = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.output = Tail(MARKER_WINDOW if self.call.answer_schema is None else ANSWER_WINDOW)
+    def __init__(self, call: Call, model: str | None) -> None:
+        self.call, self.model = call, model
+        self.output = Tail(MARKER_WINDOW if call.answer_schema is None else ANSWER_WINDOW)
 
     def feed(self, line: bytes) -> Cue | None:
         self.output.add_line(line)

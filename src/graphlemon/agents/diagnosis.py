@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from graphlemon.agents import claude, claude_account, codex
 from graphlemon.agents.claude_account import Billing
-from graphlemon.agents.launching import ask, installed, program_of
+from graphlemon.agents.launching import ask, bare_command, installed
 from graphlemon.domain.errors import Unavailable
 from graphlemon.settings import AgentSettings
 
@@ -39,7 +39,7 @@ def billing_mode(agent: AgentSettings, environ: Mapping[str, str]) -> str | None
 async def diagnose(agent: AgentSettings, environ: Mapping[str, str]) -> Diagnosis:
     try:
         hint = HINTS.get(agent.kind, "Install it, or correct `command` in config.toml.")
-        command = installed([program_of(agent), *agent.command[1:]], environ, hint)
+        command = installed(bare_command(agent), environ, hint)
     except Unavailable as missing:
         return Diagnosis(None, advice=missing.message)
     try:

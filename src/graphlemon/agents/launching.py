@@ -1,6 +1,7 @@
 """The parts of a launch that do not depend on the kind of agent."""
 
 import asyncio
+import fnmatch
 import json
 import os
 import re
@@ -9,12 +10,12 @@ import signal
 from asyncio.subprocess import DEVNULL, PIPE
 from collections.abc import Mapping
 from contextlib import suppress
-from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 
 from graphlemon.agents.adapter import Context
 from graphlemon.domain.errors import Unavailable
-from graphlemon.domain.jobs import Call, Session, Usage
+from graphlemon.domain.jobs import Call
 from graphlemon.settings import AgentSettings
 
 PLACEHOLDER = re.compile(r"\{(worktree|model|bin)\}")
@@ -35,6 +36,11 @@ def program_of(agent: AgentSettings) -> str:
     return agent.command[0].replace("{bin}", agent.bin or "{bin}")
 
 
+def bare_command(agent: AgentSettings) -> list[str]:
+    """For a question about the program itself, which has no worktree or model."""
+    return [program_of(agent), *agent.command[1:]]
+
+
 def expand_home(program: str, environ: Mapping[str, str]) -> str:
     return str(user_home(environ) / program[2:]) if program.startswith("~/") else program
 
@@ -45,9 +51,14 @@ def user_home(environ: Mapping[str, str]) -> Path:
 
 def own_environment(agent: AgentSettings, environ: Mapping[str, str], *provider: str) -> dict[str, str]:
     """The variables that this agent alone gets. Names may be patterns, such as `OPENAI_*`."""
-    patterns = [*provider, *agent.pass_env]
-    passed = {name: value for name, value in environ.items() if any(fnmatchcase(name, p) for p in patterns)}
-    return passed | agent.env
+    if not (patterns := (*provider, *agent.pass_env)):
+        return dict(agent.env)
+    return {name: environ[name] for name in filter(_any_of(patterns).match, environ)} | agent.env
+
+
+@lru_cache(maxsize=64)
+def _any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(map(fnmatch.translate, patterns)))
 
 
 def describe_call(call: Call, context: Context) -> dict[str, str]:
@@ -69,29 +80,6 @@ def existing_state(agent: AgentSettings, *folders: Path) -> list[Path]:
         if not path.exists():
             path.mkdir(mode=0o700, parents=True, exist_ok=True)
     return paths
-
-
-def resumable(call: Call) -> Session | None:
-    return call.session if call.session and call.session.agent == call.agent else None
-
-
-def session_after(call: Call, context: Context, session_id: str | None, usage: Usage) -> Session | None:
-    """The conversation once this invocation has spent `usage` in it. With no id, it never began."""
-    before = resumable(call)
-    if not session_id:
-        return before
-    total = before.total if before and before.id == session_id else Usage()
-    total = Usage(tokens=total.tokens + usage.tokens, cost_usd=total.cost_usd + usage.cost_usd)
-    return Session(id=session_id, agent=call.agent, worktree=str(context.worktree), total=total)
-
-
-def share_of(total: Usage, call: Call, session_id: str | None) -> Usage:
-    """This invocation's part of a running total. A total that fell was started afresh."""
-    before = resumable(call)
-    if not before or before.id != session_id:
-        return total
-    tokens, cost = total.tokens - before.total.tokens, total.cost_usd - before.total.cost_usd
-    return Usage(tokens=total.tokens if tokens < 0 else tokens, cost_usd=total.cost_usd if cost < 0 else cost)
 
 
 def installed(command: list[str], environ: Mapping[str, str], hint: str) -> list[str]:

@@ -106,6 +106,11 @@ def whole_prompt(call: Call) -> str:
     return "\n\n".join(filter(None, [call.system.strip(), call.prompt.strip(), answer])) + "\n"
 
 
+def plain_input(call: Call) -> str:
+    """What a program that is no known CLI reads on stdin."""
+    return call.prompt if call.verbatim else whole_prompt(call)
+
+
 def follow_up(call: Call) -> str:
     """What to say in a resumed conversation, which has heard the rest."""
     return call.follow_up or call.prompt
@@ -113,14 +118,11 @@ def follow_up(call: Call) -> str:
 
 def conclude(call: Call, output: str, exit_code: int = 0, answer: Found | BadAnswer | None = None) -> Outcome:
     """The outcome of an agent that ended by itself. `answer` is one that did not come by way of `output`."""
-    given = call.prompt if call.verbatim else whole_prompt(call)
+    given = plain_input(call)
     said = output.replace(given.strip(), "") if call.answer_schema is not None else output
     said = said.encode(errors="replace").decode()
     last_words = said.strip()[-LAST_WORDS:]
-    echoes = {line.strip() for line in f"{given}\n{call.follow_up}".split("\n")}
-    lines = [
-        line for line in map(str.strip, said[-MARKER_WINDOW:].split("\n")) if line and line not in echoes
-    ]
+    lines = _own_lines(said[-MARKER_WINDOW:], f"{given}\n{call.follow_up}")
     question = _first(lines, QUESTION_MARKERS)
     gives_up = _first(lines, (CANNOT_MEET,)) if call.role == "coder" else None
 
@@ -165,6 +167,13 @@ def crashed(exit_code: int, output: str) -> Crashed:
 
 def with_output(sentence: str, output: str) -> str:
     return f"{sentence} Its output ends:\n{output.strip()[-LAST_WORDS:]}" if output.strip() else sentence
+
+
+def _own_lines(said: str, heard: str) -> list[str]:
+    """A marker in the prompt is not the agent's when it prints the prompt back."""
+    lines = [line for line in map(str.strip, said.split("\n")) if line]
+    echoes = set(map(str.strip, heard.split("\n"))) if lines else set()
+    return [line for line in lines if line not in echoes]
 
 
 def _first(lines: list[str], markers: tuple[str, ...]) -> str | None:
