@@ -5,7 +5,6 @@ from functools import cache
 from typing import Any
 
 from sqlalchemy import ColumnElement, Executable, Row, exists, func, select
-from sqlalchemy.orm import aliased
 
 from graphlemon.domain.states import LaneStatus, TaskStatus
 from graphlemon.engine.hub import Hub
@@ -53,14 +52,14 @@ def _queries() -> tuple[Any, Any, Any]:
         .where(Approval.resolved_at.is_(None), Task.blocked_reason.is_(None))
         .order_by(Approval.requested_at)
     )
-    newer = aliased(Revision)
+    newer = Revision.__table__.alias()
     revisions = (
         select(Revision.plan_id, Revision.revision, Revision.created_at, Plan.title)
         .join(Plan, Plan.plan_id == Revision.plan_id)
         .where(
             Plan.task_id.is_(None),
             Revision.approved_at.is_(None),
-            ~exists().where(newer.plan_id == Revision.plan_id, newer.revision > Revision.revision),
+            ~exists().where(newer.c.plan_id == Revision.plan_id, newer.c.revision > Revision.revision),
         )
         .order_by(Revision.created_at)
     )
