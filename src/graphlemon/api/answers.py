@@ -1,7 +1,7 @@
 """What each route answers, for the OpenAPI document. A row's shape comes from its table."""
 
 from datetime import datetime
-from typing import Any, Literal, get_args, get_type_hints
+from typing import Any, Literal
 
 from pydantic import create_model
 
@@ -11,7 +11,7 @@ from graphlemon.domain.values import Json
 from graphlemon.engine.views import logs, tasks
 from graphlemon.store.tables import attempts, deployments, events, limits, skills
 from graphlemon.store.tables import tasks as rows
-from graphlemon.store.tables.base import Record
+from graphlemon.store.tables.base import Record, value_types
 
 
 def shape(name: str, /, **fields: Any) -> Any:
@@ -20,9 +20,8 @@ def shape(name: str, /, **fields: Any) -> Any:
 
 
 def columns(table: type[Record], *only: str) -> Json:
-    hints = get_type_hints(table)
-    names = only or [column.name for column in table.__table__.columns]
-    return {name: get_args(hints[name])[0] for name in names}
+    types = value_types(table)
+    return {name: types[name] for name in only or types}
 
 
 def many(kind: Any) -> Any:

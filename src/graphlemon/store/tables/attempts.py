@@ -3,46 +3,45 @@
 from datetime import datetime
 
 from sqlalchemy import Index
-from sqlalchemy.orm import Mapped, mapped_column
 
 from graphlemon.domain.values import Json
-from graphlemon.store.tables.base import Record
+from graphlemon.store.tables.base import Col, Record, column
 
 
 class Attempt(Record):
     __tablename__ = "attempt"
     __table_args__ = (Index(None, "log_status", "ended_at"),)
 
-    attempt_id: Mapped[str] = mapped_column(primary_key=True)
-    token: Mapped[str]
+    attempt_id: Col[str] = column(primary_key=True)
+    token: Col[str]
     # Says what the work is. Asking for a key again gives this attempt, so nothing finished runs twice.
-    key: Mapped[str] = mapped_column(unique=True)
-    kind: Mapped[str]  # agent, check, setup or clean_run
-    name: Mapped[str]  # The step, or the check's name.
-    status: Mapped[str] = mapped_column(index=True)  # running or ended
+    key: Col[str] = column(unique=True)
+    kind: Col[str]  # agent, check, setup or clean_run
+    name: Col[str]  # The step, or the check's name.
+    status: Col[str] = column(index=True)  # running or ended
 
-    project_id: Mapped[str | None]
-    task_id: Mapped[str | None] = mapped_column(index=True)
-    node_exec_id: Mapped[str | None] = mapped_column(index=True)
-    lane_id: Mapped[str | None] = mapped_column(index=True)
-    verification_run_id: Mapped[str | None] = mapped_column(index=True)
-    repo: Mapped[str | None]
+    project_id: Col[str | None]
+    task_id: Col[str | None] = column(index=True)
+    node_exec_id: Col[str | None] = column(index=True)
+    lane_id: Col[str | None] = column(index=True)
+    verification_run_id: Col[str | None] = column(index=True)
+    repo: Col[str | None]
 
-    agent: Mapped[str | None]
-    model: Mapped[str | None]
-    host: Mapped[str | None]
-    outcome: Mapped[str | None]
-    result: Mapped[Json | None]
-    snapshot: Mapped[str | None]
-    reported: Mapped[bool] = mapped_column(default=False)  # Its fault has been put to a person.
+    agent: Col[str | None]
+    model: Col[str | None]
+    host: Col[str | None]
+    outcome: Col[str | None]
+    result: Col[Json | None]
+    snapshot: Col[str | None]
+    reported: Col[bool] = column(default=False)  # Its fault has been put to a person.
 
-    tokens: Mapped[int] = mapped_column(default=0)
-    cost_usd: Mapped[float] = mapped_column(default=0.0)
-    reserved_tokens: Mapped[int] = mapped_column(default=0)
-    reserved_usd: Mapped[float] = mapped_column(default=0.0)
+    tokens: Col[int] = column(default=0)
+    cost_usd: Col[float] = column(default=0.0)
+    reserved_tokens: Col[int] = column(default=0)
+    reserved_usd: Col[float] = column(default=0.0)
 
-    log_status: Mapped[str] = mapped_column(default="active")  # active, closed or purged
-    log_bytes: Mapped[int] = mapped_column(default=0)
-    purged_at: Mapped[datetime | None]
-    started_at: Mapped[datetime]
-    ended_at: Mapped[datetime | None]
+    log_status: Col[str] = column(default="active")  # active, closed or purged
+    log_bytes: Col[int] = column(default=0)
+    purged_at: Col[datetime | None]
+    started_at: Col[datetime]
+    ended_at: Col[datetime | None]

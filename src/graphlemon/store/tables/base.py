@@ -1,76 +1,69 @@
-"""What all tables share.
+"""How a table is declared: as a class, whose annotations give its columns and the types of its rows.
 
-The classes only describe tables. There is no session: `Database` runs Core statements and hands back
-immutable rows, which have the same attributes.
+`Database` runs Core statements and hands back immutable rows, which have the same attributes. SQLAlchemy's
+ORM reads the same form, but it would add 8 MB to a hub, and slow every statement that names a column.
 """
 
-import json
-from collections.abc import Callable
-from datetime import UTC, datetime
+from abc import ABC
+from dataclasses import dataclass, field
+from datetime import datetime
 from enum import StrEnum
-from functools import lru_cache
-from typing import Any, ClassVar
-
-from sqlalchemy import (
-    JSON,
-    BigInteger,
-    DateTime,
-    Dialect,
-    Double,
-    Enum,
-    Integer,
-    MetaData,
-    Text,
-    TypeDecorator,
+from functools import cache
+from types import NoneType
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    ClassVar,
+    Generic,
+    TypeVar,
+    get_args,
+    get_origin,
+    get_type_hints,
+    overload,
 )
-from sqlalchemy.orm import DeclarativeBase
+
+from sqlalchemy import Boolean, Column, Double, Enum, ForeignKey, MetaData, Table
 
 from graphlemon.domain.values import Json
-from graphlemon.store.backend import read_json
+from graphlemon.store.tables.types import JsonText, UtcTime, WholeNumber, Words
+
+T = TypeVar("T")
+
+_STORED_AS: dict[Any, Any] = {
+    str: Words(),
+    bool: Boolean(),
+    int: WholeNumber,
+    float: Double(),
+    datetime: UtcTime(),
+    **dict.fromkeys((Json, list[str], list[Json], Any), JsonText),
+}
 
 
-class UtcTime(TypeDecorator[datetime]):
-    impl = DateTime(timezone=True)
-    cache_ok = True
+@dataclass
+class Col(Generic[T]):
+    """On the class, a column for statements. On a row, its value."""
 
-    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
-        if value is None:
-            return None
-        return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+    keys: tuple[ForeignKey, ...] = ()
+    options: Json = field(default_factory=dict)
 
+    if TYPE_CHECKING:
 
-class Words(TypeDecorator[str]):
-    """Text from anywhere. PostgreSQL cannot hold a NUL, and neither database a lone surrogate."""
-
-    impl = Text
-    cache_ok = True
-
-    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
-        return value and value.replace("\0", "\ufffd").encode(errors="replace").decode()
+        @overload
+        def __get__(self, row: None, owner: Any) -> Column[T]: ...
+        @overload
+        def __get__(self, row: object, owner: Any) -> T: ...
+        def __get__(self, row: object, owner: Any) -> Column[T] | T: ...
 
 
-class Frozen(TypeDecorator[Json]):
-    """Large JSON that is read far more often than it is written. Rows share one parse, so never change it."""
-
-    impl = Text
-    cache_ok = True
-
-    def process_bind_param(self, value: Json | None, dialect: Dialect) -> str:
-        return json.dumps(value)
-
-    def process_result_value(self, value: str | None, dialect: Dialect) -> Json | None:
-        return None if value is None else _parsed(value)
+def column(*keys: ForeignKey, **options: Any) -> Col[Any]:
+    """Takes what `Column` does. The annotation says the rest: the type, and whether it may be null."""
+    return Col(keys, options)
 
 
-_parsed: Callable[[str], Json] = lru_cache(maxsize=64)(read_json)
+class Record(ABC):
+    """A subclass with no `__tablename__` only lends its columns to its own subclasses."""
 
-# SQLite numbers rows by itself only for a key declared INTEGER.
-WholeNumber = BigInteger().with_variant(Integer, "sqlite")
-JsonText = JSON(none_as_null=True)
-
-
-class Record(DeclarativeBase):
-    metadata = MetaData(
+    metadata: ClassVar = MetaData(
         naming_convention={
             "ix": "ix_%(table_name)s_%(column_0_N_name)s",
             "uq": "uq_%(table_name)s_%(column_0_N_name)s",
@@ -79,20 +72,51 @@ class Record(DeclarativeBase):
             "pk": "pk_%(table_name)s",
         }
     )
-    type_annotation_map: ClassVar[dict[Any, Any]] = {
-        str: Words,
-        int: WholeNumber,
-        float: Double,
-        datetime: UtcTime,
-        Json: JsonText,
-        list[str]: JsonText,
-        list[Json]: JsonText,
-        StrEnum: Enum(
-            StrEnum, native_enum=False, length=40, values_callable=lambda kind: [each.value for each in kind]
-        ),
-    }
+    __tablename__: ClassVar[str]
+    __table__: ClassVar[Table]
+    __table_args__: ClassVar[tuple[Any, ...]] = ()  # Its indexes and constraints.
+
+    def __init_subclass__(cls) -> None:
+        if hasattr(cls, "__tablename__"):
+            columns = [_column(cls, name, kind) for name, kind in value_types(cls).items()]
+            cls.__table__ = Table(cls.__tablename__, cls.metadata, *columns, *cls.__table_args__)
+            for each in columns:
+                setattr(cls, each.name, each)
+
+    @classmethod
+    def __clause_element__(cls) -> Table:
+        """SQLAlchemy then takes the class wherever it takes a table."""
+        return cls.__table__
+
+
+def value_types(table: type[Record]) -> Json:
+    """The type of each column's values, by name."""
+    hints = get_type_hints(table)
+    return {name: get_args(hint)[0] for name, hint in hints.items() if get_origin(hint) is Col}
+
+
+def _column(table: type[Record], name: str, kind: Any) -> Column[Any]:
+    declared: Col[Any] = getattr(table, name, Col())
+    if nullable := NoneType in get_args(kind):
+        kind = get_args(kind)[0]
+    options = {"type_": _stored_as(kind), "nullable": nullable, **declared.options}
+    return Column(name, *declared.keys, **options)
+
+
+def _stored_as(kind: Any) -> Any:
+    if isinstance(kind, type) and issubclass(kind, StrEnum):
+        return Enum(kind, native_enum=False, length=40, values_callable=lambda _: list(map(str, kind)))
+    return _STORED_AS[kind]
 
 
 def as_dict(row: Any, *only: str) -> Json:
     """A row's columns: all of them, or those named."""
-    return {name: getattr(row, name) for name in only} if only else dict(row._asdict())
+    if only:
+        return {name: getattr(row, name) for name in only}
+    return dict(zip(_plain(row._fields), row, strict=True))
+
+
+@cache
+def _plain(names: tuple[str, ...]) -> list[str]:
+    """A column's name is a subclass of `str`, which is many times slower to encode as a key of JSON."""
+    return list(map(str.__str__, names))

@@ -3,62 +3,59 @@
 from datetime import datetime
 
 from sqlalchemy import CheckConstraint
-from sqlalchemy.orm import Mapped, mapped_column
 
-from graphlemon.store.tables.base import Record
+from graphlemon.store.tables.base import Col, Record, column
 
 
 class Setting(Record):
-    __abstract__ = True
-
-    config_id: Mapped[str] = mapped_column(primary_key=True)
-    updated_by: Mapped[str]
-    updated_at: Mapped[datetime]
+    config_id: Col[str] = column(primary_key=True)
+    updated_by: Col[str]
+    updated_at: Col[datetime]
 
 
 class Budget(Setting):
     __tablename__ = "budget_guardrail_config"
     __table_args__ = (CheckConstraint("limit_value > 0", name="positive"),)
 
-    scope: Mapped[str]
-    limit_type: Mapped[str]
-    limit_value: Mapped[float | None]  # None lifts a default.
-    on_exceed_action: Mapped[str] = mapped_column(default="pause_and_notify")
+    scope: Col[str]
+    limit_type: Col[str]
+    limit_value: Col[float | None]  # None lifts a default.
+    on_exceed_action: Col[str] = column(default="pause_and_notify")
 
 
 class Concurrency(Setting):
     __tablename__ = "org_concurrency_config"
     __table_args__ = (CheckConstraint("max_concurrent_goals BETWEEN 1 AND 50", name="range"),)
 
-    max_concurrent_goals: Mapped[int]
+    max_concurrent_goals: Col[int]
 
 
 class LogRetention(Setting):
     __tablename__ = "log_retention_config"
 
-    retention_days: Mapped[int]
-    max_total_size_mb: Mapped[int | None]
+    retention_days: Col[int]
+    max_total_size_mb: Col[int | None]
 
 
 class Spend(Record):
     __tablename__ = "spend"
 
-    account: Mapped[str] = mapped_column(primary_key=True)  # global, day:<date> or task:<id>
-    calls: Mapped[int] = mapped_column(default=0)
-    tokens: Mapped[int] = mapped_column(default=0)
-    cost_usd: Mapped[float] = mapped_column(default=0.0)
+    account: Col[str] = column(primary_key=True)  # global, day:<date> or task:<id>
+    calls: Col[int] = column(default=0)
+    tokens: Col[int] = column(default=0)
+    cost_usd: Col[float] = column(default=0.0)
 
 
 class QuotaWait(Record):
     __tablename__ = "quota_wait"
 
-    provider: Mapped[str] = mapped_column(primary_key=True)  # An agent's name; `<name>:opus` for Opus alone.
-    limit_type: Mapped[str]
-    started_at: Mapped[datetime]
-    resets_at: Mapped[datetime | None]
-    wake_at: Mapped[datetime]
-    probes: Mapped[int] = mapped_column(default=0)
-    probe_attempt_id: Mapped[str | None]
+    provider: Col[str] = column(primary_key=True)  # An agent's name; `<name>:opus` for Opus alone.
+    limit_type: Col[str]
+    started_at: Col[datetime]
+    resets_at: Col[datetime | None]
+    wake_at: Col[datetime]
+    probes: Col[int] = column(default=0)
+    probe_attempt_id: Col[str | None]
 
 
 class Alert(Record):
@@ -66,5 +63,5 @@ class Alert(Record):
 
     __tablename__ = "alert"
 
-    condition: Mapped[str] = mapped_column(primary_key=True)
-    raised_at: Mapped[datetime]
+    condition: Col[str] = column(primary_key=True)
+    raised_at: Col[datetime]

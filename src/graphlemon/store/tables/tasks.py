@@ -4,23 +4,23 @@ from datetime import datetime
 from typing import Any
 
 from sqlalchemy import CheckConstraint, ForeignKey, Index, UniqueConstraint
-from sqlalchemy.orm import Mapped, mapped_column
 
 from graphlemon.domain.states import NodeStatus, RunStatus, TaskStatus
 from graphlemon.domain.values import Json
-from graphlemon.store.tables.base import Frozen, JsonText, Record
+from graphlemon.store.tables.base import Col, Record, column
+from graphlemon.store.tables.types import Frozen
 
 
 class Project(Record):
     __tablename__ = "project"
 
-    project_id: Mapped[str] = mapped_column(primary_key=True)
-    name: Mapped[str]
-    target_folder_path: Mapped[str] = mapped_column(unique=True)
-    has_git_repo: Mapped[bool] = mapped_column(default=True)
-    graphlemon_subdir_initialized: Mapped[bool] = mapped_column(default=True)
-    status: Mapped[str] = mapped_column(default="active")
-    created_at: Mapped[datetime]
+    project_id: Col[str] = column(primary_key=True)
+    name: Col[str]
+    target_folder_path: Col[str] = column(unique=True)
+    has_git_repo: Col[bool] = column(default=True)
+    graphlemon_subdir_initialized: Col[bool] = column(default=True)
+    status: Col[str] = column(default="active")
+    created_at: Col[datetime]
 
 
 class Task(Record):
@@ -36,44 +36,42 @@ class Task(Record):
         Index(None, "project_id", "task_id", "goal_text").ddl_if(dialect="sqlite"),
     )
 
-    task_id: Mapped[str] = mapped_column(primary_key=True)
-    short_id: Mapped[str] = mapped_column(unique=True)
-    project_id: Mapped[str] = mapped_column(ForeignKey("project.project_id"))
-    goal_text: Mapped[str]
-    task_type: Mapped[str] = mapped_column(default="goal")
-    origin_ref: Mapped[str | None]  # The bug that a `bug_fix` task fixes.
-    created_via: Mapped[str] = mapped_column(default="api")
-    status: Mapped[TaskStatus]
-    assigned_org_node: Mapped[str] = mapped_column(default="planner")
-    route: Mapped[str | None]
-    loop_round: Mapped[int] = mapped_column(default=0)
-    blocked_reason: Mapped[str | None]
-    blocked_detail: Mapped[str | None]  # What happened, what is safe and what to do.
-    resume_status: Mapped[TaskStatus | None]
-    holds_slot: Mapped[bool] = mapped_column(default=False, index=True)
-    run_id: Mapped[str | None]  # The run under way; None between stages.
+    task_id: Col[str] = column(primary_key=True)
+    short_id: Col[str] = column(unique=True)
+    project_id: Col[str] = column(ForeignKey("project.project_id"))
+    goal_text: Col[str]
+    task_type: Col[str] = column(default="goal")
+    origin_ref: Col[str | None]  # The bug that a `bug_fix` task fixes.
+    created_via: Col[str] = column(default="api")
+    status: Col[TaskStatus]
+    assigned_org_node: Col[str] = column(default="planner")
+    route: Col[str | None]
+    loop_round: Col[int] = column(default=0)
+    blocked_reason: Col[str | None]
+    blocked_detail: Col[str | None]  # What happened, what is safe and what to do.
+    resume_status: Col[TaskStatus | None]
+    holds_slot: Col[bool] = column(default=False, index=True)
+    run_id: Col[str | None]  # The run under way; None between stages.
 
-    after_task_id: Mapped[str | None] = mapped_column(ForeignKey("task.task_id"), index=True)
-    review_plan: Mapped[bool] = mapped_column(default=False)
-    land: Mapped[bool] = mapped_column(default=True)
-    graphs: Mapped[Json] = mapped_column(default=dict)  # Manifests that the user gave, by role.
-    fork: Mapped[Json | None]  # {task_id, node_exec_id, input, runs}
-    notes: Mapped[list[str]] = mapped_column(default=list)  # From the person, for every later prompt.
+    after_task_id: Col[str | None] = column(ForeignKey("task.task_id"), index=True)
+    review_plan: Col[bool] = column(default=False)
+    land: Col[bool] = column(default=True)
+    graphs: Col[Json] = column(default=dict)  # Manifests that the user gave, by role.
+    fork: Col[Json | None]  # {task_id, node_exec_id, input, runs}
+    notes: Col[list[str]] = column(default=list)  # From the person, for every later prompt.
 
-    branch: Mapped[str]
-    base_commit: Mapped[str | None]
-    plan_revision_id: Mapped[str | None]
-    candidate_commit: Mapped[str | None]
-    landing_commit: Mapped[
-        str | None
-    ]  # Recorded before the branch moves; it has landed once the task is done.
-    undo_commit: Mapped[str | None]
-    undone_at: Mapped[datetime | None]
+    branch: Col[str]
+    base_commit: Col[str | None]
+    plan_revision_id: Col[str | None]
+    candidate_commit: Col[str | None]
+    landing_commit: Col[str | None]  # Recorded before the branch moves; landed once the task is done.
+    undo_commit: Col[str | None]
+    undone_at: Col[datetime | None]
 
-    created_at: Mapped[datetime]
-    updated_at: Mapped[datetime]
-    started_at: Mapped[datetime | None]
-    finished_at: Mapped[datetime | None]
+    created_at: Col[datetime]
+    updated_at: Col[datetime]
+    started_at: Col[datetime | None]
+    finished_at: Col[datetime | None]
 
 
 class TaskCount(Record):
@@ -81,27 +79,27 @@ class TaskCount(Record):
 
     __tablename__ = "task_count"
 
-    project_id: Mapped[str] = mapped_column(ForeignKey("project.project_id"), primary_key=True)
-    status: Mapped[TaskStatus] = mapped_column(primary_key=True)
-    assigned_org_node: Mapped[str] = mapped_column(primary_key=True)
-    tasks: Mapped[int]
+    project_id: Col[str] = column(ForeignKey("project.project_id"), primary_key=True)
+    status: Col[TaskStatus] = column(primary_key=True)
+    assigned_org_node: Col[str] = column(primary_key=True)
+    tasks: Col[int]
 
 
 class Run(Record):
     __tablename__ = "work_graph_run"
 
-    run_id: Mapped[str] = mapped_column(primary_key=True)
-    task_id: Mapped[str] = mapped_column(ForeignKey("task.task_id"))
-    number: Mapped[int]  # Its place among the task's runs, from 1.
-    org_node: Mapped[str]
-    purpose: Mapped[str]  # plan, code, verify, trace or triage
-    loop_round: Mapped[int]
-    graph_manifest: Mapped[Json] = mapped_column(Frozen)
-    orchestration_script_ref: Mapped[str | None]
-    status: Mapped[RunStatus]
-    started_at: Mapped[datetime | None]
-    completed_at: Mapped[datetime | None]
-    result_artifact_refs: Mapped[list[str]] = mapped_column(default=list)
+    run_id: Col[str] = column(primary_key=True)
+    task_id: Col[str] = column(ForeignKey("task.task_id"))
+    number: Col[int]  # Its place among the task's runs, from 1.
+    org_node: Col[str]
+    purpose: Col[str]  # plan, code, verify, trace or triage
+    loop_round: Col[int]
+    graph_manifest: Col[Json] = column(type_=Frozen)
+    orchestration_script_ref: Col[str | None]
+    status: Col[RunStatus]
+    started_at: Col[datetime | None]
+    completed_at: Col[datetime | None]
+    result_artifact_refs: Col[list[str]] = column(default=list)
 
     __table_args__ = (UniqueConstraint("task_id", "number"),)
 
@@ -110,31 +108,31 @@ class Node(Record):
     __tablename__ = "work_node_execution"
     __table_args__ = (UniqueConstraint("run_id", "node_id"),)
 
-    node_exec_id: Mapped[str] = mapped_column(primary_key=True)
-    run_id: Mapped[str] = mapped_column(ForeignKey("work_graph_run.run_id"))
-    task_id: Mapped[str] = mapped_column(ForeignKey("task.task_id"), index=True)
-    node_id: Mapped[str]
-    kind: Mapped[str]
-    subagent_type: Mapped[str]  # The role whose agent it calls, or "code".
-    skill_ref: Mapped[str] = mapped_column(default="")
-    input_schema_ref: Mapped[str] = mapped_column(default="")
-    output_schema_ref: Mapped[str] = mapped_column(default="")
-    input_payload: Mapped[Json] = mapped_column(default=dict)
-    output_payload: Mapped[Any | None] = mapped_column(JsonText)
-    model_tier: Mapped[str] = mapped_column(default="standard")
-    status: Mapped[NodeStatus] = mapped_column(index=True)
-    detail: Mapped[str | None]  # Why it is blocked, failed or waiting.
-    blocked_reason: Mapped[str | None]
-    turn: Mapped[int] = mapped_column(default=0)  # Names its attempts, so it only ever grows.
-    retry_count: Mapped[int] = mapped_column(default=0)
-    reflection_notes: Mapped[list[str]] = mapped_column(default=list)
-    feedback: Mapped[str | None]  # The note that this turn answers.
-    lane_id: Mapped[str | None]
-    git_worktree_ref: Mapped[str | None]
-    quota_wait_started_at: Mapped[datetime | None]
-    quota_limit_type: Mapped[str | None]
-    started_at: Mapped[datetime | None]
-    finished_at: Mapped[datetime | None]
+    node_exec_id: Col[str] = column(primary_key=True)
+    run_id: Col[str] = column(ForeignKey("work_graph_run.run_id"))
+    task_id: Col[str] = column(ForeignKey("task.task_id"), index=True)
+    node_id: Col[str]
+    kind: Col[str]
+    subagent_type: Col[str]  # The role whose agent it calls, or "code".
+    skill_ref: Col[str] = column(default="")
+    input_schema_ref: Col[str] = column(default="")
+    output_schema_ref: Col[str] = column(default="")
+    input_payload: Col[Json] = column(default=dict)
+    output_payload: Col[Any | None]
+    model_tier: Col[str] = column(default="standard")
+    status: Col[NodeStatus] = column(index=True)
+    detail: Col[str | None]  # Why it is blocked, failed or waiting.
+    blocked_reason: Col[str | None]
+    turn: Col[int] = column(default=0)  # Names its attempts, so it only ever grows.
+    retry_count: Col[int] = column(default=0)
+    reflection_notes: Col[list[str]] = column(default=list)
+    feedback: Col[str | None]  # The note that this turn answers.
+    lane_id: Col[str | None]
+    git_worktree_ref: Col[str | None]
+    quota_wait_started_at: Col[datetime | None]
+    quota_limit_type: Col[str | None]
+    started_at: Col[datetime | None]
+    finished_at: Col[datetime | None]
 
 
 class Artifact(Record):
@@ -144,36 +142,36 @@ class Artifact(Record):
         Index(None, "project_id", "artifact_type", "artifact_id"),
     )
 
-    artifact_id: Mapped[str] = mapped_column(primary_key=True)
-    artifact_type: Mapped[str]
-    project_id: Mapped[str] = mapped_column(ForeignKey("project.project_id"))
-    task_id: Mapped[str] = mapped_column(ForeignKey("task.task_id"), index=True)
-    produced_by_run_id: Mapped[str] = mapped_column(ForeignKey("work_graph_run.run_id"))
-    file_path: Mapped[str]  # From the top of the repository.
-    git_commit_sha: Mapped[str]
-    depends_on_artifact_ids: Mapped[list[str]] = mapped_column(default=list)
-    validation_status: Mapped[str] = mapped_column(default="pending")
-    created_at: Mapped[datetime]
+    artifact_id: Col[str] = column(primary_key=True)
+    artifact_type: Col[str]
+    project_id: Col[str] = column(ForeignKey("project.project_id"))
+    task_id: Col[str] = column(ForeignKey("task.task_id"), index=True)
+    produced_by_run_id: Col[str] = column(ForeignKey("work_graph_run.run_id"))
+    file_path: Col[str]  # From the top of the repository.
+    git_commit_sha: Col[str]
+    depends_on_artifact_ids: Col[list[str]] = column(default=list)
+    validation_status: Col[str] = column(default="pending")
+    created_at: Col[datetime]
 
 
 class Bug(Record):
     __tablename__ = "bug_record"
 
-    bug_id: Mapped[str] = mapped_column(primary_key=True)
-    project_id: Mapped[str] = mapped_column(ForeignKey("project.project_id"), index=True)
-    task_id: Mapped[str | None] = mapped_column(ForeignKey("task.task_id"), index=True)
-    fix_task_id: Mapped[str | None] = mapped_column(ForeignKey("task.task_id"), index=True)
-    source: Mapped[str]
-    reported_by: Mapped[str | None]
-    description: Mapped[str]
-    repro_steps: Mapped[str | None]
-    root_cause_category: Mapped[str | None]
-    root_cause_detail: Mapped[str | None]
-    related_artifact_ids: Mapped[list[str]] = mapped_column(default=list)
-    suggested_route: Mapped[str | None]
-    lanes: Mapped[list[str]] = mapped_column(default=list)  # The plan's lanes that it touches, if known.
-    conflicts: Mapped[list[str]] = mapped_column(default=list)  # Files left with conflict markers.
-    skill_id: Mapped[str | None]
-    skill_iteration_suggestion_id: Mapped[str | None]
-    status: Mapped[str]
-    created_at: Mapped[datetime]
+    bug_id: Col[str] = column(primary_key=True)
+    project_id: Col[str] = column(ForeignKey("project.project_id"), index=True)
+    task_id: Col[str | None] = column(ForeignKey("task.task_id"), index=True)
+    fix_task_id: Col[str | None] = column(ForeignKey("task.task_id"), index=True)
+    source: Col[str]
+    reported_by: Col[str | None]
+    description: Col[str]
+    repro_steps: Col[str | None]
+    root_cause_category: Col[str | None]
+    root_cause_detail: Col[str | None]
+    related_artifact_ids: Col[list[str]] = column(default=list)
+    suggested_route: Col[str | None]
+    lanes: Col[list[str]] = column(default=list)  # The plan's lanes that it touches, if known.
+    conflicts: Col[list[str]] = column(default=list)  # Files left with conflict markers.
+    skill_id: Col[str | None]
+    skill_iteration_suggestion_id: Col[str | None]
+    status: Col[str]
+    created_at: Col[datetime]
