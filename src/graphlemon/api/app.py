@@ -7,7 +7,7 @@ from fastapi import FastAPI
 
 from graphlemon.api.errors import handle_errors
 from graphlemon.api.guard import Guard, Streams
-from graphlemon.api.lanes.routes import router as lanes
+from graphlemon.api.lanes import lanes, plans, verification, watching
 from graphlemon.api.openapi import describe
 from graphlemon.api.routes import (
     artifacts,
@@ -27,6 +27,11 @@ from graphlemon.api.routes import (
 from graphlemon.engine.hub import Hub
 from graphlemon.engine.live_settings import LiveSettings
 
+_MODULES = (
+    *(system, tasks, projects, attempts, artifacts, skills, settings, steering, stages, bugs, deployments),
+    *(streams, lanes, plans, verification, watching, workers),
+)
+
 
 def create_app(hub: Hub, *, token: str | None) -> FastAPI:
     """With no token, anyone on loopback is let in. `state.stopping` is set when a client asks for the end."""
@@ -36,7 +41,7 @@ def create_app(hub: Hub, *, token: str | None) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
-        generate_unique_id_function=lambda route: route.name,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     app.state.hub = hub
     app.state.token = token
@@ -45,22 +50,9 @@ def create_app(hub: Hub, *, token: str | None) -> FastAPI:
     app.state.stopping = asyncio.Event()
     app.add_middleware(Guard, token=token, settings=app.state.settings, streams=app.state.streams)
     handle_errors(app)
-    for module in (
-        system,
-        tasks,
-        projects,
-        attempts,
-        artifacts,
-        skills,
-        settings,
-        steering,
-        stages,
-        bugs,
-        deployments,
-        streams,
-    ):
-        app.include_router(module.router)
-    app.include_router(lanes)
-    workers.install(app, hub)
+    app.add_middleware(workers.Door, hub=hub)
+    for module in _MODULES:
+        # Not `include_router`: a request would try each router in turn, and build its route a second time.
+        app.router.routes += module.router.routes
     describe(app)
     return app

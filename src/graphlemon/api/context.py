@@ -1,9 +1,9 @@
-"""What every route needs: the hub, and the ways to answer."""
+"""What every route needs: the hub, a router, and the ways to answer."""
 
 from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
-from fastapi import Depends, Response
+from fastapi import APIRouter, Depends, Response
 from fastapi.requests import HTTPConnection
 from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
@@ -17,6 +17,11 @@ async def _hub(connection: HTTPConnection) -> Hub:
 
 
 HubDep = Annotated[Hub, Depends(_hub)]
+
+
+def new_router(tag: str, prefix: str = "") -> APIRouter:
+    """In the OpenAPI document, an operation's id is the name of its function."""
+    return APIRouter(prefix=prefix, tags=[tag], generate_unique_id_function=lambda route: route.name)
 
 
 def reply(data: Any, status: int = 200) -> Response:

@@ -5,8 +5,8 @@ from http import HTTPStatus
 from fastapi import FastAPI, Response
 from fastapi.exceptions import RequestValidationError, WebSocketRequestValidationError
 from fastapi.requests import HTTPConnection
-from fastapi.routing import iter_route_contexts
 from starlette.exceptions import HTTPException
+from starlette.routing import Route
 
 from graphlemon.api.context import reply
 from graphlemon.domain.errors import Refusal, refusal_with_status
@@ -38,7 +38,7 @@ async def _answer(connection: HTTPConnection, error: Exception) -> Response:
         response.headers.update(error.headers or {})
     if response.status_code == 405:
         # The router names only the methods of the first route with this path.
-        routes = [route for route in iter_route_contexts(connection.app.routes) if route.methods]
+        routes = [route for route in connection.app.routes if isinstance(route, Route)]
         allowed = {
             method for route in routes if route.path_regex.match(path) for method in route.methods or ()
         }

@@ -3,9 +3,9 @@
 from contextlib import suppress
 from pathlib import Path
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
-from graphlemon.api.context import HubDep, reply, reply_list
+from graphlemon.api.context import HubDep, new_router, reply, reply_list
 from graphlemon.api.lanes import bodies, shapes
 from graphlemon.api.lanes.shapes import answers, array, record
 from graphlemon.domain.errors import Refusal
@@ -25,7 +25,7 @@ from graphlemon.engine.lanes.registration import NewLane
 from graphlemon.store.tables.base import as_dict
 from graphlemon.store.tables.lanes import Lane
 
-router = APIRouter(tags=["lanes"])
+router = new_router("lanes")
 
 
 @router.post(

@@ -2,9 +2,9 @@
 
 import re
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
-from graphlemon.api.context import HubDep, reply, reply_list
+from graphlemon.api.context import HubDep, new_router, reply, reply_list
 from graphlemon.api.lanes import bodies, shapes
 from graphlemon.api.lanes.shapes import answers
 from graphlemon.domain.values import Json
@@ -12,7 +12,7 @@ from graphlemon.engine.lanes import approvals, lists, plans, views
 from graphlemon.engine.verification import landing, records, verifying
 from graphlemon.store.tables.lanes import Plan, Revision
 
-router = APIRouter(tags=["plans"])
+router = new_router("plans")
 
 
 def _named(revision: Revision) -> Json:

@@ -1,8 +1,8 @@
 """Verification runs and findings."""
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
-from graphlemon.api.context import HubDep, reply
+from graphlemon.api.context import HubDep, new_router, reply
 from graphlemon.api.lanes import bodies, shapes
 from graphlemon.api.lanes.shapes import answers
 from graphlemon.engine.hub import Hub
@@ -11,7 +11,7 @@ from graphlemon.engine.verification import records
 from graphlemon.store.tables.base import as_dict
 from graphlemon.store.tables.lanes import Verification
 
-router = APIRouter(tags=["verification"])
+router = new_router("verification")
 
 _QUERY = [
     {"name": name, "in": "query", "required": True, "schema": field.schema}

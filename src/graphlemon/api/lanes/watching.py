@@ -6,10 +6,10 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Request, Response
+from fastapi import Path, Request, Response
 from fastapi.responses import StreamingResponse
 
-from graphlemon.api.context import HubDep, event_stream, reply
+from graphlemon.api.context import HubDep, event_stream, new_router, reply
 from graphlemon.api.lanes import shapes
 from graphlemon.api.lanes.shapes import answers
 from graphlemon.domain.errors import NotFound, Refusal
@@ -19,7 +19,7 @@ from graphlemon.engine.lanes import logs, stream
 from graphlemon.engine.lanes.registration import invalid
 from graphlemon.engine.pending import pending, settled
 
-router = APIRouter(tags=["lanes"])
+router = new_router("lanes")
 
 _PIECE = 1 << 18
 _PLAIN = "text/plain; charset=utf-8"

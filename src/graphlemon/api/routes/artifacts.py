@@ -2,15 +2,15 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query, Response
 
 from graphlemon.api.bodies import ArtifactType, Limit, NewArtifact, Offset
-from graphlemon.api.context import HubDep, reply
+from graphlemon.api.context import HubDep, new_router, reply
 from graphlemon.engine import artifacts
 from graphlemon.engine.views import artifacts as views
 from graphlemon.store.tables.base import as_dict
 
-router = APIRouter(prefix="/api/artifacts", tags=["artifacts"])
+router = new_router("artifacts", "/api/artifacts")
 
 
 @router.post("", status_code=201)

@@ -2,11 +2,11 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query, Response
 from fastapi.responses import StreamingResponse
 
 from graphlemon.api.bodies import Offset
-from graphlemon.api.context import HubDep, reply
+from graphlemon.api.context import HubDep, new_router, reply
 from graphlemon.api.routes.common import TaskDep
 from graphlemon.engine.hub import Hub
 from graphlemon.engine.views import logs
@@ -15,7 +15,7 @@ from graphlemon.store.tables.attempts import Attempt
 from graphlemon.store.tables.base import as_dict
 from graphlemon.store.tables.tasks import Node
 
-router = APIRouter(prefix="/api", tags=["nodes"])
+router = new_router("nodes", "/api")
 Bytes = Annotated[int, Query(ge=1, le=16 * 1024 * 1024)]
 _OR_A_FILE: dict[int | str, dict[str, Any]] = {200: {"content": {"text/plain": {}}}}
 

@@ -1,16 +1,16 @@
 """Bugs: a person's reports, and records with a root cause."""
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 
 from graphlemon.api.bodies import BugReport, NewBug
-from graphlemon.api.context import HubDep, reply
+from graphlemon.api.context import HubDep, new_router, reply
 from graphlemon.api.routes.common import STARTS_WORK
 from graphlemon.engine import bugs
 from graphlemon.engine.tasks import intake
 from graphlemon.store.tables.base import as_dict
 from graphlemon.store.tables.tasks import Bug
 
-router = APIRouter(prefix="/api", tags=["bugs"])
+router = new_router("bugs", "/api")
 
 
 @router.post("/bug-reports", status_code=201, dependencies=STARTS_WORK)

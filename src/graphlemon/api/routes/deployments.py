@@ -1,12 +1,12 @@
 """Deployments of graphlemon itself. The supervisor makes them; these routes show them."""
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 
 from graphlemon.api.bodies import Limit, Offset
-from graphlemon.api.context import HubDep, reply
+from graphlemon.api.context import HubDep, new_router, reply
 from graphlemon.engine import deployments
 
-router = APIRouter(prefix="/api/deployments", tags=["deployments"])
+router = new_router("deployments", "/api/deployments")
 
 
 @router.get("")

@@ -1,14 +1,14 @@
 """Projects: the repositories that the hub knows."""
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 
 from graphlemon.api.bodies import NewProject
-from graphlemon.api.context import HubDep, reply
+from graphlemon.api.context import HubDep, new_router, reply
 from graphlemon.engine import projects
 from graphlemon.store.tables.base import as_dict
 from graphlemon.store.tables.tasks import Project
 
-router = APIRouter(prefix="/api/projects", tags=["projects"])
+router = new_router("projects", "/api/projects")
 
 
 @router.post("")

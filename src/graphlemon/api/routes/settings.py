@@ -1,13 +1,13 @@
 """The limits that change while the hub runs, and the spending that they bound."""
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 
 from graphlemon.api.bodies import Limit, NewBudget, NewConcurrency, NewRetention
-from graphlemon.api.context import HubDep, reply
+from graphlemon.api.context import HubDep, new_router, reply
 from graphlemon.engine import budgets, limits
 from graphlemon.engine.views import spend
 
-router = APIRouter(prefix="/api", tags=["settings"])
+router = new_router("settings", "/api")
 
 
 @router.get("/settings/concurrency")

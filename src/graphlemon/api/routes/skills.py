@@ -1,13 +1,13 @@
 """The library: skills and their history, the roles' profiles, and the org graph."""
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 
 from graphlemon.api.bodies import ProfileImport, Rollback, SkillUpdate
-from graphlemon.api.context import HubDep, reply
+from graphlemon.api.context import HubDep, new_router, reply
 from graphlemon.engine import skills
 from graphlemon.store.tables.base import as_dict
 
-router = APIRouter(prefix="/api", tags=["skills"])
+router = new_router("skills", "/api")
 
 
 @router.get("/skills")

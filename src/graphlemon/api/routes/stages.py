@@ -1,14 +1,14 @@
 """The conductor's own steps, for taking a task forward by hand under `--no-conductor`."""
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 
 from graphlemon.api.bodies import NewRun, Trigger
-from graphlemon.api.context import HubDep, reply
+from graphlemon.api.context import HubDep, new_router, reply
 from graphlemon.domain.roles import Role
 from graphlemon.engine.tasks import stages
 from graphlemon.store.tables.base import as_dict
 
-router = APIRouter(prefix="/api", tags=["stages"])
+router = new_router("stages", "/api")
 
 
 @router.post("/org-nodes/{org_node}/trigger")

@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 
 from graphlemon.api.bodies import Comment, Decision, Fork, Note, Restore
-from graphlemon.api.context import HubDep, reply
+from graphlemon.api.context import HubDep, new_router, reply
 from graphlemon.api.routes.common import STARTS_WORK, TaskDep
 from graphlemon.engine.restore import restore
 from graphlemon.engine.tasks import forks, steering
 from graphlemon.store.tables.base import as_dict
 
-router = APIRouter(prefix="/api", tags=["steering"])
+router = new_router("steering", "/api")
 
 
 @router.post("/tasks/{task_id}/cancel")

@@ -5,11 +5,11 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Header, Query, Response, WebSocket, WebSocketDisconnect
+from fastapi import Header, Query, Response, WebSocket, WebSocketDisconnect
 from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 
-from graphlemon.api.context import HubDep, event_stream, server_event
+from graphlemon.api.context import HubDep, event_stream, new_router, server_event
 from graphlemon.api.routes.common import TaskDep
 from graphlemon.domain.errors import NotFound
 from graphlemon.domain.states import TASK_ENDED, TaskStatus
@@ -19,7 +19,7 @@ from graphlemon.store.tables.attempts import Attempt
 from graphlemon.store.tables.events import Event
 from graphlemon.store.tables.tasks import Node, Project, Task
 
-router = APIRouter(prefix="/api", tags=["streams"])
+router = new_router("streams", "/api")
 EventId = Annotated[int | None, Query(ge=0, le=2**53)]
 _STREAM: dict[str, Any] = {
     "response_class": StreamingResponse,

@@ -3,16 +3,16 @@
 import os
 
 import sqlalchemy as sql
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
-from graphlemon.api.context import HubDep, reply
+from graphlemon.api.context import HubDep, new_router, reply
 from graphlemon.domain import tokens
 from graphlemon.engine import folder_dialog
 from graphlemon.engine.views import tasks
 from graphlemon.store.tables.base import as_dict
 from graphlemon.store.tables.limits import QuotaWait
 
-router = APIRouter(prefix="/api", tags=["system"])
+router = new_router("system", "/api")
 _PING = sql.text("SELECT 1")
 
 

@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query, Response
 
 from graphlemon.agents.diagnosis import billing_mode
 from graphlemon.api.bodies import Goal, Limit, NewGoal, NewTask, Offset
-from graphlemon.api.context import HubDep, reply
+from graphlemon.api.context import HubDep, new_router, reply
 from graphlemon.api.routes.common import STARTS_WORK, TaskDep
 from graphlemon.domain import tokens
 from graphlemon.domain.roles import ROLES, Role
@@ -22,7 +22,7 @@ from graphlemon.store.tables.base import as_dict
 from graphlemon.store.tables.events import Event
 from graphlemon.store.tables.tasks import Task
 
-router = APIRouter(prefix="/api", tags=["tasks"])
+router = new_router("tasks", "/api")
 
 
 async def _submit(hub: Hub, project_id: str, goal: Goal) -> Task:

@@ -3,12 +3,12 @@
 from importlib.metadata import version
 from typing import Annotated, TypeVar
 
-from fastapi import APIRouter, Depends, FastAPI, Header, Query, Request, Response
+from fastapi import Depends, FastAPI, Header, Query, Request, Response
 from pydantic import Field, TypeAdapter, ValidationError
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from graphlemon.api.context import HubDep, reply
+from graphlemon.api.context import HubDep, new_router, reply
 from graphlemon.api.errors import error_response, handle_errors
 from graphlemon.attempts.remote import messages
 from graphlemon.attempts.remote.messages import PREFIX, TRY_HEADER, Claim, Greeting, LogPart, Over, Superseded
@@ -27,18 +27,13 @@ _BINARY = "application/octet-stream"
 Token = Annotated[str, Header(alias=TRY_HEADER)]
 _Haves = list[Annotated[str, Field(pattern="^[0-9a-f]{40,64}$")]]
 
-router = APIRouter(prefix="/api", tags=["system"])
+router = new_router("system", "/api")
 
 
 @router.get("/workers")
 async def list_workers(hub: HubDep) -> Response:
     """The hosts that run attempts; none if the hub runs them itself. Code: NO_TEMPORAL."""
     return reply(await workers.listing(hub))
-
-
-def install(app: FastAPI, hub: Hub) -> None:
-    app.include_router(router)
-    app.add_middleware(Door, hub=hub)
 
 
 class Door:
