@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from graphlemon.checks.commands import needs_pytest, uses_pip
-from graphlemon.checks.declared import JSON_FILE, TOML_FILE, Declared, parse
+from graphlemon.checks.declared import CONFIG_FILES, Declared, parse
 from graphlemon.checks.inference import (
     PYTEST,
     Read,
     has_python_manifest,
     infer_checks,
+    is_manifest,
     is_python_project,
     python_tests,
 )
@@ -18,9 +19,13 @@ _WRAPPERS = ("make", "sh", "bash")
 
 
 async def load_config(files: Sequence[str], read: Read) -> ProjectConfig:
-    path = next((name for name in (TOML_FILE, JSON_FILE) if name in files), None)
+    path = next((name for name in CONFIG_FILES if name in files), None)
+    return await complete(await declared_config(path, read), files, read)
+
+
+async def declared_config(path: str | None, read: Read) -> ProjectConfig:
     declared = parse(path, await read(path) or b"") if path else Declared()
-    config = ProjectConfig.model_validate(
+    return ProjectConfig.model_validate(
         {
             "path": path,
             "setup": Setup(commands=declared.setup or [], copied=declared.copied),
@@ -31,12 +36,19 @@ async def load_config(files: Sequence[str], read: Read) -> ProjectConfig:
             **declared.model_dump(include={"clean_run", "database"}),
         }
     )
-    return await complete(config, files, read)
 
 
 def is_settled(config: ProjectConfig) -> bool:
     """Whether no tree's files could add anything to it."""
     return config.setup_declared and config.checks_source != "none"
+
+
+def could_grow(config: ProjectConfig, changed: Sequence[str]) -> bool:
+    """Whether changing these files could add anything to a completed configuration."""
+    has_python = config.setup.python and config.checks_source != "none"
+    return not is_settled(config) and any(
+        is_manifest(path) or (path.endswith(".py") and not has_python) for path in changed
+    )
 
 
 async def complete(config: ProjectConfig, files: Sequence[str], read: Read) -> ProjectConfig:

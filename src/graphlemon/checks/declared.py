@@ -26,6 +26,7 @@ from graphlemon.domain.values import Value, explain
 
 TOML_FILE = "graphlemon.toml"
 JSON_FILE = ".laneward/project.json"
+CONFIG_FILES = (TOML_FILE, JSON_FILE)  # The first that exists is read.
 MAX_BYTES = 1_000_000
 
 

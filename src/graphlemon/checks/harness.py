@@ -11,7 +11,7 @@ from typing import Literal
 from graphlemon.checks.commands import scripts_in, words
 from graphlemon.checks.inference import Read
 from graphlemon.checks.manifests import MAKEFILES, json_table, table, text_of, toml_table
-from graphlemon.domain.paths import owns
+from graphlemon.domain.paths import Owned
 from graphlemon.domain.project import Check
 from graphlemon.domain.values import Json
 
@@ -51,13 +51,13 @@ _NODE_MANAGERS = {"npm", "pnpm", "yarn", "bun"}
 MIXED_FILES = (*_TOML_SECTIONS, "package.json", "setup.cfg")
 
 
-def kind_of(path: str, test_paths: Sequence[str] = ()) -> Kind | None:
+def kind_of(path: str, test_paths: Owned | None = None) -> Kind | None:
     if posixpath.basename(path) in MIXED_FILES and not _KINDS["hook"].search(path):
         return None
     if path.endswith("/tests.rs") or (path.endswith(".rs") and re.search(r"(^|/)src/", path)):
         return None  # A module that `mod` names: an inline test, compared by name.
     kind = next((kind for kind, pattern in _KINDS.items() if pattern.search(path)), None)
-    return kind or ("support" if owns(test_paths, path) else None)
+    return kind or ("support" if test_paths and path in test_paths else None)
 
 
 def loads_plugin(settings: bytes | None) -> bool:

@@ -1,7 +1,7 @@
 """The checks that a project's files imply."""
 
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 
 from graphlemon.checks.manifests import MAKEFILES, json_table, node_manager, table, text_of, toml_table
 from graphlemon.domain.project import Check
@@ -10,6 +10,7 @@ Read = Callable[[str], Awaitable[bytes | None]]
 
 PYTEST = ["python", "-m", "pytest", "-q"]
 _PYTHON_MANIFEST = re.compile(r"pyproject\.toml|setup\.py|[\w-]*requirements[\w/-]*\.txt")
+_OTHER_MANIFESTS = ("package.json", "Cargo.toml", "go.mod")
 _PYTHON_TEST = re.compile(r"(.*/)?(test[^/]*|[^/]*_test)\.py")
 _COLLECTED = re.compile(r"(.*/)?(test_[^/]*|[^/]*_test)\.py")
 _NOT_THE_PROJECT = re.compile(r"(^|/)(\.[^/]+|docs?|node_modules|vendor|third_party|testdata|venv)/")
@@ -17,10 +18,15 @@ _NOT_THE_PROJECT = re.compile(r"(^|/)(\.[^/]+|docs?|node_modules|vendor|third_pa
 
 def python_tests(files: Sequence[str]) -> list[str]:
     """Files that pytest collects by itself or, with none, those that only unittest's discovery would."""
-    tests = [name for name in _python_files(files) if _PYTHON_TEST.fullmatch(name)]
+    tests = [name for name in _python_files(n for n in files if "test" in n) if _PYTHON_TEST.fullmatch(name)]
     return [name for name in tests if _COLLECTED.fullmatch(name)] or [
         name for name in tests if re.search(r"(^|/)tests?(\.py$|/)", name)
     ]
+
+
+def is_manifest(path: str) -> bool:
+    """Whether it is one of the files, other than Python's sources, from which anything is inferred."""
+    return path in (*_OTHER_MANIFESTS, *MAKEFILES) or has_python_manifest([path])
 
 
 def has_python_manifest(files: Sequence[str]) -> bool:
@@ -28,10 +34,10 @@ def has_python_manifest(files: Sequence[str]) -> bool:
 
 
 def is_python_project(files: Sequence[str]) -> bool:
-    if not _python_files(files):
+    if not any(_python_files(files)):
         return "pyproject.toml" in files
     # A stray script does not make a project in another language a Python one.
-    other = any(name in files for name in ("package.json", "Cargo.toml", "go.mod"))
+    other = any(name in files for name in _OTHER_MANIFESTS)
     return not other or has_python_manifest(files) or bool(python_tests(files))
 
 
@@ -62,5 +68,5 @@ async def infer_checks(files: Sequence[str], read: Read) -> list[Check]:
     return checks
 
 
-def _python_files(files: Sequence[str]) -> list[str]:
-    return [name for name in files if name.endswith(".py") and not _NOT_THE_PROJECT.search(name)]
+def _python_files(files: Iterable[str]) -> Iterator[str]:
+    return (name for name in files if name.endswith(".py") and not _NOT_THE_PROJECT.search(name))

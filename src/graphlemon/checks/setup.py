@@ -14,11 +14,13 @@ from graphlemon.checks.manifests import json_table, node_manager, read_text, tab
 from graphlemon.domain.paths import LOCK_FILES
 from graphlemon.domain.project import Setup
 
-_MANIFEST = re.compile(
-    r"pyproject\.toml|setup\.(py|cfg)|uv\.toml|Pipfile|\.python-version|.*(requirements|constraints).*\.(txt|in)"
-    r"|package\.json|pnpm-workspace\.yaml|\.npmrc|\.yarnrc(\.yml)?|Cargo\.toml|go\.(mod|work)"
-    r"|Gemfile|composer\.json|pom\.xml|build\.gradle(\.kts)?"
-)
+_MANIFESTS = {
+    *("pyproject.toml", "setup.py", "setup.cfg", "uv.toml", "Pipfile", ".python-version"),
+    *("package.json", "pnpm-workspace.yaml", ".npmrc", ".yarnrc", ".yarnrc.yml", "bunfig.toml"),
+    *("Cargo.toml", "go.mod", "go.work", "Gemfile", "composer.json"),
+    *("pom.xml", "build.gradle", "build.gradle.kts", *LOCK_FILES),
+}
+_PINS = re.compile("requirements|constraints")
 _OUTPUT_FOLDERS = {"node_modules", "target", "build", "dist", "venv", "vendor", "__pycache__"}
 _DEEPEST_MANIFEST = 3
 
@@ -32,7 +34,7 @@ def fingerprint(setup: Setup, worktree: Path) -> str:
         scripts.add(worktree / "Makefile")
     # What setup itself wrote, such as .venv/bin/python, is not an input.
     scripts = {path for path in scripts if not any(map(_is_output, path.relative_to(worktree).parts[:-1]))}
-    for path in sorted({*_manifests(worktree), *scripts}):
+    for path in sorted({*_manifests(str(worktree)), *scripts}):
         if path.is_file():
             digest.update(os.fsencode(path.relative_to(worktree)) + b"\0")
             digest.update(hashlib.sha256(path.read_bytes()).digest())
@@ -84,11 +86,13 @@ def _is_output(folder: str) -> bool:
     return folder.startswith(".") or folder in _OUTPUT_FOLDERS
 
 
-def _manifests(folder: Path, depth: int = 0) -> Iterator[Path]:
+def _manifests(folder: str, depth: int = 0) -> Iterator[Path]:
+    all_count = folder.endswith("/requirements")
     with os.scandir(folder) as entries:
         for entry in entries:
+            name = entry.name
             if entry.is_dir(follow_symlinks=False):
-                if depth < _DEEPEST_MANIFEST and not _is_output(entry.name):
-                    yield from _manifests(Path(entry.path), depth + 1)
-            elif entry.name in LOCK_FILES or _MANIFEST.fullmatch(entry.name) or folder.name == "requirements":
+                if depth < _DEEPEST_MANIFEST and not _is_output(name):
+                    yield from _manifests(entry.path, depth + 1)
+            elif all_count or name in _MANIFESTS or (name.endswith((".txt", ".in")) and _PINS.search(name)):
                 yield Path(entry.path)

@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from functools import cache
 from graphlib import CycleError, TopologicalSorter
-from itertools import combinations
+from itertools import product
 
 from pydantic import ValidationError
 
@@ -142,12 +143,18 @@ def _fan_in(graph: Graph, role: Role) -> Iterator[str]:
 
 
 def _writers(graph: Graph) -> Iterator[str]:
-    writers = [node for node in graph.nodes if node.owned_paths]
-    before = {node.id: graph.ancestors(node.id) for node in writers}
-    for a, b in combinations(writers, 2):
-        parallel = a.id not in before[b.id] and b.id not in before[a.id]
-        if parallel and (shared := paths.overlap(a.owned_paths, b.owned_paths)):
-            yield (
-                f"{a.id} and {b.id} run side by side, but own {shared[0]} and {shared[1]}, which overlap: "
-                "split the paths, or make one depend on the other"
-            )
+    owners: dict[str, list[str]] = {}
+    for node in graph.nodes:
+        for entry in dict.fromkeys(node.owned_paths):
+            owners.setdefault(entry, []).append(node.id)
+    ancestors, index = cache(graph.ancestors), paths.Owned(owners)
+    named: set[frozenset[str]] = set()
+    for ours, theirs in ((each, entry) for entry in owners for each in index.meeting(entry)):
+        for a, b in product(owners[ours], owners[theirs]):
+            pair = frozenset((a, b))
+            if a != b and pair not in named and a not in ancestors(b) and b not in ancestors(a):
+                named.add(pair)
+                yield (
+                    f"{a} and {b} run side by side, but own {ours} and {theirs}, which overlap: "
+                    "split the paths, or make one depend on the other"
+                )

@@ -2,10 +2,10 @@
 segments, and globs are git's."""
 
 import posixpath
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from itertools import product
+from itertools import chain, takewhile
 
 Segments = tuple[str, ...]
 
@@ -39,30 +39,78 @@ def is_lock_file(path: str) -> bool:
     return posixpath.basename(path) in LOCK_FILES
 
 
+class Owned:
+    """Entries, indexed by the segments before their first glob, so that a look-up costs only its depth."""
+
+    def __init__(self, entries: Iterable[str]) -> None:
+        self._by_stem: dict[Segments, list[str]] = {}
+        for entry in entries:
+            self._by_stem.setdefault(stem(entry), []).append(entry)
+
+    def __contains__(self, path: str) -> bool:
+        return next(self.entries_for(path), None) is not None
+
+    def entries_for(self, path: str) -> Iterator[str]:
+        parts = tuple(path.split("/"))
+        return (entry for entry in self._along(parts) if _covers(_segments(entry), parts))
+
+    def among(self, paths: Iterable[str]) -> list[str]:
+        return [path for path in paths if path in self]
+
+    def without(self, paths: Iterable[str]) -> list[str]:
+        return [path for path in paths if path not in self]
+
+    def meeting(self, entry: str) -> Iterator[str]:
+        """Those that could own a file that `entry` owns, and whose stem is no longer than its own."""
+        return (each for each in self._along(stem(entry)) if _meet(_segments(each), _segments(entry)))
+
+    def _along(self, parts: Segments) -> Iterator[str]:
+        for depth in range(len(parts) + 1 if self._by_stem else 0):
+            yield from self._by_stem.get(parts[:depth], ())
+
+
 def owns(owned: Iterable[str], path: str) -> bool:
-    parts = tuple(path.split("/"))
-    return any(_covers(_segments(entry), parts) for entry in owned)
+    return path in Owned(owned)
 
 
-def strays(owned: Sequence[str], changed: Iterable[str]) -> list[str]:
+def strays(owned: Iterable[str], changed: Iterable[str]) -> list[str]:
     """The changed paths that `owned` does not cover."""
+    entries = Owned(owned)
 
-    def covered(path: str) -> bool:
+    def has_owned_manifest(path: str) -> bool:
         folder, name = posixpath.split(path)
-        names = (name, *_MANIFESTS_OF_LOCK.get(name, ()))
-        return any(owns(owned, posixpath.join(folder, each)) for each in names)
+        return any(posixpath.join(folder, each) in entries for each in _MANIFESTS_OF_LOCK.get(name, ()))
 
-    return [path for path in changed if not covered(path)]
+    return [path for path in entries.without(changed) if not has_owned_manifest(path)]
 
 
-def overlap(ours: Iterable[str], theirs: Iterable[str]) -> tuple[str, str] | None:
-    """The first pair of entries that could both own one file."""
-    return next(((a, b) for a, b in product(ours, theirs) if _meet(_segments(a), _segments(b))), None)
+def covered(owned: Iterable[str], changed: Collection[str]) -> list[str]:
+    """The changed paths that are not strays."""
+    outside = set(strays(owned, changed))
+    return [path for path in changed if path not in outside]
+
+
+def overlap(ours: Collection[str], theirs: Collection[str]) -> tuple[str, str] | None:
+    """One of our entries and one of theirs that could both own one file."""
+    our_index, their_index = Owned(ours), Owned(theirs)
+    above = ((a, b) for b in theirs for a in our_index.meeting(b))
+    below = ((a, b) for a in ours for b in their_index.meeting(a))
+    return next(chain(above, below), None)
+
+
+@lru_cache(maxsize=16384)
+def stem(entry: str) -> Segments:
+    """The segments before its first glob. All that it owns is at or below them."""
+    return tuple(takewhile(_is_plain, _segments(entry)))
 
 
 @lru_cache(maxsize=16384)
 def _segments(entry: str) -> Segments:
     return tuple(part for part in posixpath.normpath(entry).split("/") if part not in ("", "."))
+
+
+def _is_plain(segment: str) -> bool:
+    return set(segment).isdisjoint("*?[")
 
 
 def _matches(pattern: str, name: str) -> bool:

@@ -52,7 +52,9 @@ class Plan(Value):
         )
 
     def faults(self, written: Sequence[str]) -> Iterator[str]:
-        """What makes it unusable, apart from its graphs. `written` lists the files of its acceptance tree."""
+        """What makes it unusable, apart from its graphs. `written` lists its acceptance files."""
+        frozen = paths.Owned(self.acceptance.paths)
+        present = {entry for file in written for entry in frozen.entries_for(file)}
         if missing := [name for name, text in self.documents if not text.strip()]:
             yield f"`documents` lacks {', '.join(missing)}."
         if not self.lanes and "coder" not in self.graphs:
@@ -60,12 +62,12 @@ class Plan(Value):
         for path in self.acceptance.paths:
             if not paths.is_inside(path):
                 yield f"The acceptance path {path!r} is not a relative path inside the repository."
-            elif not any(paths.owns([path], file) for file in written):
+            elif path not in present:
                 yield f"The acceptance path {path} does not exist. Write the file before you answer."
         if len({check.name for check in self.acceptance.checks}) < len(self.acceptance.checks):
             yield "Two acceptance checks have the same name."
         for lane in self.lanes:
-            if all(paths.owns(self.acceptance.paths, path) for path in lane.owned_paths):
+            if not frozen.without(lane.owned_paths):
                 yield f"All that lane {lane.id} owns is under `acceptance.paths`, which no lane may change."
 
 

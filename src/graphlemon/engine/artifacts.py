@@ -40,8 +40,8 @@ class Committed:
     ) -> list[Artifact]:
         recorded = []
         with hub.db.transaction():
+            current = newest(hub, self.task.task_id)
             for kind, path in self.files.items():
-                current = newest(hub, self.task.task_id)
                 sources = [current[source].artifact_id for source in SOURCES[kind] if source in current]
                 artifact = hub.db.insert(
                     Artifact,
@@ -64,6 +64,7 @@ class Committed:
                     run_id=self.run_id,
                 )
                 recorded.append(artifact)
+                current[kind] = artifact
             made = [*hub.db.need(Run, self.run_id).result_artifact_refs, *(a.artifact_id for a in recorded)]
             hub.db.update(Run, self.run_id, result_artifact_refs=made)
         return recorded

@@ -2,7 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from graphlemon.domain.evidence import CheckEvidence
@@ -10,8 +11,8 @@ from graphlemon.domain.outcomes import TestStatus
 from graphlemon.domain.project import Check
 from graphlemon.engine.proof.bench import Bench
 from graphlemon.engine.proof.regression import Comparison
-from graphlemon.engine.proof.runs import Run, give_second_chance, run_all, run_check
-from graphlemon.engine.proof.selection import Selection, is_within
+from graphlemon.engine.proof.runs import Run, give_second_chance, run_all, run_check, without
+from graphlemon.engine.proof.selection import Selection, holders_of
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Trial:
         lenient = bool(own) or self.check.guards
         failing = run.having("failed")
         excused = [name for name in failing if lenient and name not in own and before.get(name) == "failed"]
-        failed = [name for name in failing if name not in excused]
+        failed = without(failing, excused)
         if run.result.status == "unrunnable" or not (run.green or failing):
             return Comparison(run, None, failed, excused, broken=True)
 
@@ -57,26 +58,32 @@ class Trial:
             *(n for n in before if before[n] == "skipped"),
         }
         missing = {name for name in run.having("skipped") if name in own and name not in always_skipped}
-        for name in self.red.failed if self.red else ():
-            if (name in self.own or not lenient) and not self._is_answered(name, run):
-                missing.add(name)
+        missing.update(name for name in self._unanswered(run) if name in self.own or not lenient)
         reported = run.result.tests is not None or (self.red is not None and self.red.passed is not None)
         empty = reported and not passed and not failed and not missing
         return Comparison(run, None, failed, excused, sorted(missing), broken=empty)
 
-    def _is_answered(self, name: str, run: Run) -> bool:
-        """Whether what failed before the work has now run."""
-        if name in run.tests:
-            return run.tests[name] != "skipped"
-        if name in self.retired and name not in self.own:
-            return True
-        if "::" not in name:  # A file that did not load. If it holds no tests itself, any will do.
-            holds_tests = name.endswith(".py") and "conftest" not in name and "/" in name
-            return any(is_within(test, name) for test in run.tests) if holds_tests else bool(run.tests)
+    def _unanswered(self, run: Run) -> Iterator[str]:
+        """What failed before the work, and has not run now."""
+        was_red = self.red.failed if self.red else []
+        if all(run.tests.get(name) in ("passed", "failed") for name in was_red):
+            return
+        holders = {holder for test in run.tests for holder in holders_of(test)}
         # Ids can vary from run to run, by a parameter or a number in a title.
-        shape = _shape(name)
-        was = sum(_shape(test) == shape for test in self.red.failed) if self.red else 1
-        return sum(_shape(test) == shape and status != "skipped" for test, status in run.tests.items()) >= was
+        wanted = Counter(map(_shape, was_red))
+        ran = Counter(_shape(test) for test, status in run.tests.items() if status != "skipped")
+        for name in was_red:
+            if name in run.tests:
+                answered = run.tests[name] != "skipped"
+            elif name in self.retired and name not in self.own:
+                answered = True
+            elif "::" in name:
+                answered = ran[_shape(name)] >= wanted[_shape(name)]
+            else:  # A file that did not load. If it holds no tests itself, any will do.
+                holds_tests = name.endswith(".py") and "conftest" not in name and "/" in name
+                answered = name in holders if holds_tests else bool(run.tests)
+            if not answered:
+                yield name
 
 
 def _shape(test: str) -> str:

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from graphlemon.checks.config import complete, is_settled, load_config
+from graphlemon.checks.config import complete, could_grow, declared_config, is_settled
+from graphlemon.checks.declared import CONFIG_FILES
 from graphlemon.domain.outcomes import Checked, Prepared, SetupFailed
 from graphlemon.domain.project import Check, ProjectConfig, Setup
+from graphlemon.engine.proof.files import files_under
 from graphlemon.repo.repository import Repo
 
 _REMEMBERED = 512
@@ -39,9 +41,12 @@ async def config_for(repo: Repo, base: str, commit: str) -> ProjectConfig:
     if config := _configs.get(key):
         return config
     read = partial(repo.read, commit)
+    # A large tree is slow to list, so that is done only where it can make a difference.
     if commit == base:
-        config = await load_config(await repo.files(base), read)
-    elif not is_settled(config := await config_for(repo, base, base)):
+        present = await files_under(repo, base, CONFIG_FILES)
+        config = await declared_config(next((name for name in CONFIG_FILES if name in present), None), read)
+        config = await complete(config, [] if is_settled(config) else await repo.files(base), read)
+    elif could_grow(config := await config_for(repo, base, base), await repo.changed(base, commit)):
         config = await complete(config, await repo.files(commit), read)
     if len(_configs) >= _REMEMBERED:
         del _configs[next(iter(_configs))]

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
-from graphlemon.checks.declared import JSON_FILE, TOML_FILE
+from graphlemon.checks.declared import CONFIG_FILES
 from graphlemon.domain.evidence import Evidence
 from graphlemon.domain.plans import Acceptance
 from graphlemon.domain.project import Check
@@ -12,8 +12,8 @@ from graphlemon.engine.proof.bench import Bench
 from graphlemon.engine.proof.red_first import NO_RED_CHECK, RedFirst
 from graphlemon.engine.proof.regression import Comparison, Rules, compare, run_on_base
 from graphlemon.engine.proof.report import RETIRE, Report, title, what_went_wrong
-from graphlemon.engine.proof.runs import listing, run_check
-from graphlemon.engine.proof.selection import Selection, file_of, is_within
+from graphlemon.engine.proof.runs import listing, run_check, without
+from graphlemon.engine.proof.selection import Selection, file_of, holders_of
 from graphlemon.engine.proof.trees import Change, Derived
 
 
@@ -98,7 +98,7 @@ async def _regress(change: Change, checks: Sequence[Check], retired: Selection) 
     bench, report = change.bench, Report()
     if not checks:
         return report
-    for path in {TOML_FILE, JSON_FILE}.intersection(change.paths):
+    for path in set(CONFIG_FILES).intersection(change.paths):
         report.remarks.append(
             f"This change edits {path}. That had no effect here, but it will on later goals."
         )
@@ -138,8 +138,7 @@ async def _add_base_tests(
     unmet = {*old.failed, *old.missing}
     if old.holds or (not own.holds and unmet <= {*own.failed} and old.broken <= own.broken):
         return  # Nothing that the candidate's own run has not already shown.
-    existing = set(await change.bench.repo.files(change.bench.base))
-    edited = [path for path in tree.restored if path in existing or path not in change.acceptance_files]
+    edited = without(tree.restored, change.added.intersection(change.acceptance_files))
     report.problems.append(
         f"With {listing(edited or tree.restored)} as the base has them, the check {title(old)} "
         f"{what_went_wrong(old)}. The base's tests must pass unchanged, so fix the code. "
@@ -153,5 +152,5 @@ async def _add_base_tests(
 
 def _passing(names: Sequence[str], passed: Sequence[str]) -> list[str]:
     """Those of these tests, or files, whose versions in the tree itself pass."""
-    tests = set(passed)
-    return [n for n in names if n in tests or ("::" not in n and any(is_within(test, n) for test in passed))]
+    found = {*passed, *(holder for test in passed for holder in holders_of(test) if "::" not in holder)}
+    return [name for name in names if name in found]

@@ -7,10 +7,10 @@ import shlex
 
 from graphlemon.checks.commands import script_of
 from graphlemon.domain.evidence import CheckEvidence
-from graphlemon.domain.paths import owns
 from graphlemon.domain.plans import Acceptance
 from graphlemon.domain.values import Value
 from graphlemon.engine.proof.bench import Bench
+from graphlemon.engine.proof.files import files_under
 from graphlemon.engine.proof.rehearsal import absent_program
 from graphlemon.engine.proof.runs import Run, listing, run_all
 from graphlemon.engine.proof.selection import Selection
@@ -99,15 +99,15 @@ async def _why_it_cannot_start(bench: Bench, run: Run, acceptance: Acceptance) -
         return "it ran no tests; check the paths and the tests' names, and list the files in acceptance.paths"
     if run.green:
         return None
-    files = await bench.repo.files(run.commit)
-    if (script := script_of(run.check.command)) and script not in files and not run.tests:
+    script = None if run.tests else script_of(run.check.command)
+    if script and await bench.repo.read(run.commit, script) is None:
         return f"{script} does not exist; run an acceptance file, and list it in acceptance.paths"
     if result.status == "unrunnable":
         return run.ending()
     if all("::" in name for name in run.having("failed")) and run.tests:
         return None  # Everything loaded, and tests ran.
-    for path in files:
-        if owns(acceptance.paths, path) and await _has_syntax_error(bench, run, path):
+    for path in await files_under(bench.repo, run.commit, acceptance.paths):
+        if await _has_syntax_error(bench, run, path):
             return f"{path} has a syntax error"
     if not run.tests and _NOTHING_TO_RUN.search(result.output):
         return "the script, target or file that it names does not exist"
@@ -117,8 +117,9 @@ async def _why_it_cannot_start(bench: Bench, run: Run, acceptance: Acceptance) -
 async def _has_syntax_error(bench: Bench, run: Run, path: str) -> bool:
     output = run.result.output
     if not path.endswith(".py"):
-        name = re.escape(posixpath.basename(path))
-        return any(re.search(pattern.replace("FILE", name), output) for pattern in _SYNTAX_ERRORS)
+        name = posixpath.basename(path)
+        patterns = (pattern.replace("FILE", re.escape(name)) for pattern in _SYNTAX_ERRORS)
+        return name in output and any(re.search(pattern, output) for pattern in patterns)
     # The project's interpreter may be newer than ours, so it has to have complained as well.
     if not re.search(r"(Syntax|Indentation|Tab)Error", output):
         return False

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from graphlemon.domain.evidence import CheckEvidence, Purpose
 from graphlemon.domain.project import Check
 from graphlemon.engine.proof.bench import Bench
-from graphlemon.engine.proof.runs import Run, give_second_chance, run_check
-from graphlemon.engine.proof.selection import Selection, file_of, is_within
+from graphlemon.engine.proof.runs import Run, give_second_chance, run_check, without
+from graphlemon.engine.proof.selection import Selection, file_of, holders_of
 
 _PYTEST_FOUND_NOTHING = 5
 
@@ -64,15 +64,15 @@ async def compare(bench: Bench, commit: str, check: Check, rules: Rules) -> Comp
 
 def _compare(run: Run, base: Run | None, rules: Rules, renamed: dict[str, str]) -> Comparison:
     before = {renamed.get(name, name): status for name, status in base.tests.items()} if base else {}
-    unloaded = [name for name, status in before.items() if status == "failed" and "::" not in name]
+    unloaded = {name for name, status in before.items() if status == "failed" and "::" not in name}
 
     def is_excused(name: str) -> bool:
-        known = before.get(name) == "failed" or any(is_within(name, file) for file in unloaded)
+        known = before.get(name) == "failed" or not unloaded.isdisjoint(holders_of(name))
         return known or (rules.retired_may_fail and name in rules.retired)
 
     failing = run.having("failed")
     excused = [name for name in failing if is_excused(name)]
-    failed = [name for name in failing if not is_excused(name)]
+    failed = without(failing, excused)
     gone = [
         name
         for name, status in before.items()
@@ -81,15 +81,14 @@ def _compare(run: Run, base: Run | None, rules: Rules, renamed: dict[str, str]) 
     if rules.only_base_tests:
         silent = set(map(file_of, gone))
         failed = [name for name in failed if before.get(name) == "passed" or name in silent]
-    elif rules.retired_may_fail:
+    elif rules.retired_may_fail and failed:
         # A file of nothing but retired tests may no longer even load.
-        spent = {file_of(name) for name in before} - {
-            file_of(name) for name in before if name not in rules.retired
-        }
-        failed = [name for name in failed if name not in spent]
+        in_use = {file_of(name) for name in before if name not in rules.retired}
+        failed = without(failed, set(map(file_of, before)) - in_use)
     # A file that does not load accounts for its tests, and a run that never began for all of them.
     began = run.result.status != "unrunnable" and (run.green or bool(run.tests))
-    missing = [name for name in gone if file_of(name) not in failed] if began else []
+    blamed = set(failed)
+    missing = [name for name in gone if file_of(name) not in blamed] if began else []
 
     if run.green or (failing and run.result.status != "unrunnable"):
         return Comparison(run, base, failed, excused, missing)

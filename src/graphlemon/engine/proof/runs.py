@@ -1,7 +1,7 @@
 """One check's run, as proof reads it."""
 
 import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -102,6 +102,11 @@ async def give_second_chance(bench: Bench, first: Run, blamed: Collection[str]) 
     result = settled.result.model_copy(update=update)
     duration_ms = first.duration_ms + second.duration_ms
     return Run(first.check, first.commit, settled.attempt_id, duration_ms, result, flaky=flaky)
+
+
+def without(names: Iterable[str], unwanted: Iterable[str]) -> list[str]:
+    dropped = set(unwanted)
+    return [name for name in names if name not in dropped]
 
 
 def listing(names: Collection[str]) -> str:

@@ -2,11 +2,11 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from graphlemon.checks.manifests import text_of
-from graphlemon.domain.paths import owns
+from graphlemon.domain.paths import Owned
+from graphlemon.engine.proof.files import files_under
 from graphlemon.repo.repository import Repo
 
 # These runners name a test by its package or module, so a file's tests are found by reading it.
@@ -14,58 +14,72 @@ _DEFINITIONS = {
     ".go": re.compile(r"^func ((?:Test|Example|Fuzz)\w*)\(", re.MULTILINE),
     ".rs": re.compile(r"#\[[\w:]*test\b[^{]*?\bfn (\w+)"),
 }
+_SOURCES = (".py", ".go", ".rs")
 
 
 def file_of(test: str) -> str:
     return test.partition("::")[0]
 
 
-def is_within(test: str, name: str) -> bool:
-    """Whether `name` is this test, or its file, its class, or the test that it is a case of."""
-    return test == name or (test.startswith(name) and test[len(name) :].startswith(("::", "[", "/")))
+def holders_of(test: str) -> Iterator[str]:
+    """The names that it is within: its folders, file and class, the test that it is a case of, and itself."""
+    yield from (test[: boundary.start()] for boundary in re.finditer(r"::|[\[/]", test))
+    yield test
 
 
-@dataclass(frozen=True)
 class Selection:
-    entries: Sequence[str] = ()
-    defined: frozenset[tuple[str, str]] = frozenset()  # (file, function)
+    """Each kind of entry is indexed, so a test is looked up at the same cost however many there are."""
+
+    def __init__(self, entries: Sequence[str], defined: Mapping[str, Sequence[str]]) -> None:
+        """`defined` gives the Go and Rust files, among the entries' own, that define each function."""
+        self.entries = [entry.removeprefix("./") for entry in entries]
+        self._defined = defined
+        self._names = set(self.entries)
+        self._files = Owned(entry for entry in self.entries if "::" not in entry)
+        self._modules: dict[str, list[str]] = {}
+        self._functions: dict[str, list[tuple[str, str]]] = {}
+        for path, _, name in (entry.partition("::") for entry in self.entries):
+            if name:
+                self._functions.setdefault(name.rpartition("::")[2], []).append((path, name))
+            elif path.endswith(".py"):
+                self._modules.setdefault(posixpath.basename(path)[:-3], []).append(path)
 
     @classmethod
     async def of(cls, repo: Repo, commit: str, entries: Sequence[str]) -> "Selection":
-        defined = set()
-        for path in await repo.files(commit) if entries else ():
-            pattern = _DEFINITIONS.get(posixpath.splitext(path)[1])
-            if pattern and owns(entries, path):
-                defined |= {(path, name) for name in pattern.findall(text_of(await repo.read(commit, path)))}
-        return cls([entry.removeprefix("./") for entry in entries], frozenset(defined))
+        defined: dict[str, list[str]] = {}
+        for path in await files_under(repo, commit, entries) if entries else ():
+            if pattern := _DEFINITIONS.get(posixpath.splitext(path)[1]):
+                for name in pattern.findall(text_of(await repo.read(commit, path))):
+                    defined.setdefault(name, []).append(path)
+        return cls(entries, defined)
 
     def __contains__(self, test: str) -> bool:
-        file, _, name = test.partition("::")
-        if self.has_file(file) or any(self._names(entry, test) for entry in self.entries):
-            return True
-        function = name.rpartition("::")[2].partition("/")[0]
-        return any(function == each and _could_hold(path, test) for path, each in self.defined)
-
-    def has_file(self, path: str) -> bool:
-        return owns((entry for entry in self.entries if "::" not in entry), path)
+        return bool(self.entries) and (
+            file_of(test) in self._files
+            or self._is_named(test)
+            or any(_could_hold(path, test) for path in self._likely_files(test))
+        )
 
     def among(self, tests: Iterable[str]) -> list[str]:
         return [test for test in tests if test in self]
 
-    @staticmethod
-    def _names(entry: str, test: str) -> bool:
+    def _is_named(self, test: str) -> bool:
         parts = test.split("::")
-        if any(is_within("::".join(parts[at:]), entry) for at in range(len(parts))):
+        if any(not self._names.isdisjoint(holders_of("::".join(parts[at:]))) for at in range(len(parts))):
             return True
         # People write `file::function` whatever the runner calls the file, and whatever class is between.
-        path, _, name = entry.partition("::")
-        if not name:
-            return path.endswith(".py") and _could_hold(path, test)
-        if not is_within(parts[-1], name.rpartition("::")[2]):
-            return False
-        if path == parts[0]:
-            return "::" not in name
-        return path.endswith((".py", ".go", ".rs")) and _could_hold(path, test)
+        return any(
+            "::" not in name if path == parts[0] else path.endswith(_SOURCES) and _could_hold(path, test)
+            for function in holders_of(parts[-1])
+            for path, name in self._functions.get(function, ())
+        )
+
+    def _likely_files(self, test: str) -> list[str]:
+        """For runners that do not name a test by its file: unittest, go and cargo."""
+        owner, _, name = test.partition("::")
+        module = owner.rpartition(".")[0].rpartition(".")[2]
+        function = name.rpartition("::")[2].partition("/")[0]
+        return [*self._modules.get(module, ()), *self._defined.get(function, ())]
 
 
 def _could_hold(path: str, test: str) -> bool:

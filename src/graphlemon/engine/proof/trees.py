@@ -6,7 +6,7 @@ Equal content gives an equal tree, so a run on one is reused for another.
 import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 from graphlemon.checks.harness import (
     MIXED_FILES,
@@ -17,10 +17,11 @@ from graphlemon.checks.harness import (
     new_plugin_manifests,
     with_test_settings,
 )
-from graphlemon.domain.paths import owns
+from graphlemon.domain.paths import Owned
 from graphlemon.domain.plans import Acceptance
 from graphlemon.domain.project import Check
 from graphlemon.engine.proof.bench import Bench
+from graphlemon.engine.proof.files import absent_from
 
 
 @dataclass(frozen=True)
@@ -37,49 +38,48 @@ class Change:
     commit: str
     acceptance: Acceptance
     paths: list[str]
+    added: set[str]  # Those of `paths` that the base lacks.
     plugin_manifests: set[str]
+    test_paths: Owned  # Those that the project declares.
 
     @classmethod
     async def of(cls, bench: Bench, commit: str, acceptance: Acceptance) -> "Change":
         paths = await bench.repo.changed(bench.base, commit)
         read, read_base = (partial(bench.repo.read, each) for each in (commit, bench.base))
-        return cls(bench, commit, acceptance, paths, await new_plugin_manifests(paths, read, read_base))
+        added = await absent_from(bench.repo, bench.base, paths)
+        plugins = await new_plugin_manifests(paths, read, read_base)
+        test_paths = Owned((await bench.config()).test_paths)
+        return cls(bench, commit, acceptance, paths, added, plugins, test_paths)
 
-    @property
+    @cached_property
     def acceptance_files(self) -> list[str]:
-        return [path for path in self.paths if owns(self.acceptance.paths, path)]
+        return Owned(self.acceptance.paths).among(self.paths)
 
     async def without_acceptance(self, retires: Sequence[str]) -> Derived:
-        return await self._restore([path for path in self.acceptance_files if not owns(retires, path)], {})
+        return await self._restore(Owned(retires).without(self.acceptance_files), {})
 
     async def with_base_tests(self, retires: Sequence[str]) -> Derived:
         """The candidate's code under the base's tests, with nothing that the candidate added to them."""
         config = await self.bench.config()
         files, scripts = await entry_points(config.checks, partial(self.bench.repo.read, self.bench.base))
-        paths = [path for path in self.paths if not owns(retires, path)]
-        whole = [
-            path
-            for path in paths
-            if owns(self.acceptance.paths, path) or self._kind(path, files, config.test_paths)
-        ]
+        paths, frozen = Owned(retires).without(self.paths), set(self.acceptance_files)
+        whole = [path for path in paths if path in frozen or self._kind(path, files)]
         if any(path.endswith(".go") for path in retires):
             # A Go package compiles as one, and a retired file's new version may need its new neighbours.
-            old = set(await self.bench.repo.files(self.bench.base))
-            whole = [path for path in whole if path in old or not path.endswith(".go")]
+            whole = [path for path in whole if not (path in self.added and path.endswith(".go"))]
         return await self._restore(whole, await self._manifests(set(paths) - set(whole), scripts))
 
     async def as_planned(self, checks: Sequence[Check], retires: Sequence[str]) -> Derived:
         """The candidate, less whatever lanes did that could sway the acceptance checks but is not code."""
-        paths = [path for path in self.paths if not owns([*retires, *self.acceptance.paths], path)]
+        paths = Owned([*retires, *self.acceptance.paths]).without(self.paths)
         if not paths:
             return Derived(self.commit, [])
         config = await self.bench.config()
         files, scripts = await entry_points(checks, partial(self.bench.repo.read, self.bench.base))
-        old = set(await self.bench.repo.files(self.bench.base))
+        frozen = set(self.acceptance_files)
         # A runner that is told which files to run loads no other test file.
         narrow = all(
-            any(argument.partition("::")[0] in self.acceptance_files for argument in check.command)
-            for check in checks
+            any(argument.partition("::")[0] in frozen for argument in check.command) for check in checks
         )
         # A project's first test settings have to come from somewhere, so they stand unless they load code.
         loaders = {
@@ -89,29 +89,29 @@ class Change:
             and loads_plugin(await self.bench.repo.read(self.commit, path))
         }
         # Python imports from a test's own folder first, so a module there can stand in for the real one.
-        searched = tuple(f"{posixpath.dirname(path)}/" for path in self.acceptance_files)
+        searched = tuple({f"{posixpath.dirname(path)}/" for path in frozen})
 
         def sways(path: str) -> bool:
-            kind = self._kind(path, files, config.test_paths)
+            kind, is_new = self._kind(path, files), path in self.added
             if kind == "case":
-                return not narrow and (path in old or bool(self.acceptance_files))
+                return not narrow and (bool(frozen) or not is_new)
             if kind == "support" and path.endswith(".py") and path.startswith(searched):
                 return True
-            if kind == "config" and path not in old:
+            if kind == "config" and is_new:
                 return bool(config.checks) or path in loaders
             # A script that acceptance runs may be the very thing that the goal changes.
             if kind == "config" and not kind_of(path) and not path.lower().endswith(("makefile", ".mk")):
                 return False
-            return kind == "hook" or (kind is not None and path in old)
+            return kind == "hook" or (kind is not None and not is_new)
 
         whole = [path for path in paths if sways(path)]
         mixed = (set(paths) if config.checks else loaders) - set(whole)
         return await self._restore(whole, await self._manifests(mixed, scripts))
 
-    def _kind(self, path: str, entry_files: set[str], test_paths: Sequence[str]) -> Kind | None:
+    def _kind(self, path: str, entry_files: set[str]) -> Kind | None:
         if path in self.plugin_manifests:
             return "hook"
-        return kind_of(path, test_paths) or ("config" if path in entry_files else None)
+        return kind_of(path, self.test_paths) or ("config" if path in entry_files else None)
 
     async def _manifests(self, paths: set[str], scripts: set[str]) -> dict[str, bytes]:
         repo, rewritten = self.bench.repo, {}

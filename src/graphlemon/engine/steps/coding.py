@@ -80,9 +80,8 @@ async def _judge(step: Step, plan: Published, start: str, commit: str) -> None:
         return step.retry(
             "You changed nothing. Make the change that the brief asks for, in the files themselves."
         )
-    for path in step.node.input_payload.get("conflicts", []):
-        mine = not paths.strays(step.spec.owned_paths, [path])
-        if mine and _CONFLICT_MARKER.search(await step.repo.read(commit, path) or b""):
+    for path in paths.covered(step.spec.owned_paths, step.node.input_payload.get("conflicts", [])):
+        if _CONFLICT_MARKER.search(await step.repo.read(commit, path) or b""):
             return step.retry(
                 f"{path} still has conflict markers. Keep what both sides meant, and remove them."
             )
@@ -110,7 +109,7 @@ async def _judge(step: Step, plan: Published, start: str, commit: str) -> None:
 
 
 def _strays(step: Step, plan: Published, changed: list[str]) -> list[str]:
-    frozen = [path for path in changed if paths.owns(plan.acceptance.paths, path)]
+    frozen = paths.Owned(plan.acceptance.paths).among(changed)
     return sorted({*frozen, *paths.strays(step.spec.owned_paths, changed)})
 
 
@@ -119,7 +118,7 @@ async def _has_earlier_work(step: Step, start: str) -> bool:
     if step.node.input_payload.get("bug"):
         return True
     earlier = await step.repo.changed(step.base, start) if step.task.route else []
-    return any(paths.owns(step.spec.owned_paths, path) for path in earlier)
+    return bool(paths.Owned(step.spec.owned_paths).among(earlier))
 
 
 async def _replan(step: Step, why: str) -> None:

@@ -70,9 +70,8 @@ async def land(step: Step) -> None:
 async def _resolve(step: Step, conflict: landing.MergeConflict) -> None:
     """A conflict goes to the lanes that own it. One in a frozen or unowned file needs a new plan."""
     frozen = openings.published(step.hub, step.task).acceptance.paths
-    mendable = all(
-        validating.owners_of(step, [path]) and not paths.owns(frozen, path) for path in conflict.paths
-    )
+    owned = [path for lane in validating.planned_lanes(step) for path in lane.owned_paths]
+    mendable = not paths.strays(owned, conflict.paths) and not paths.Owned(frozen).among(conflict.paths)
     commit, route = conflict.commit, Route.FAST_LANE
     advice = (
         "The files hold conflict markers. Keep what both sides meant: nothing of the branch's may be undone."

@@ -16,6 +16,7 @@ from graphlemon.engine.graphs import runs
 from graphlemon.engine.graphs.step import Step
 from graphlemon.engine.lanes import plans
 from graphlemon.engine.owner import Halt
+from graphlemon.engine.proof.files import files_under
 from graphlemon.engine.proof.red_first import red_first
 from graphlemon.engine.proof.rehearsal import rehearse
 from graphlemon.engine.steps.generic import passes_judgment
@@ -105,7 +106,7 @@ async def publish(step: Step) -> None:
         ]
         earlier = await step.repo.changed(step.base, task.candidate_commit)
         frozen = [*whole.acceptance.paths, *openings.published(hub, task).acceptance.paths]
-        kept = [path for path in earlier if not paths.strays(owned, [path]) and not paths.owns(frozen, path)]
+        kept = paths.Owned(frozen).without(paths.covered(owned, earlier))
         start = await step.repo.overlay(start, task.candidate_commit, kept, "Work carried over")
     await step.repo.keep(f"refs/graphlemon/tasks/{task.task_id}/{step.run.number}", start)
     documents = await artifacts.commit(hub, task, step.run, whole.documents.model_dump())
@@ -147,7 +148,7 @@ async def _usable(step: Step, answer: PlanAnswer, snapshot: str) -> Published:
     fields["title"] = _subject(answer.title.strip() or step.task.goal_text)
     whole = Published(**fields, commit=snapshot)
 
-    faults = list(whole.faults(await step.repo.files(snapshot) if whole.acceptance.paths else []))
+    faults = list(whole.faults(await files_under(step.repo, snapshot, whole.acceptance.paths)))
     if step.task.task_type == "bug_fix" and all(check.guards for check in whole.acceptance.checks):
         faults.append("A bug fix needs an acceptance check that reproduces the bug: one that is not a guard.")
     graphs: dict[str, Json | Graph] = {"coder": whole.lane_graph()} if whole.lanes else {}
@@ -173,11 +174,7 @@ def _adopt_graph(step: Step, planned: Graph) -> None:
 
 async def _on_base(step: Step, source: str, whole: Plan) -> str:
     """The base, plus the plan's acceptance files as `source` has them."""
-    written = (
-        [path for path in await step.repo.files(source) if paths.owns(whole.acceptance.paths, path)]
-        if whole.acceptance.paths
-        else []
-    )
+    written = await files_under(step.repo, source, whole.acceptance.paths)
     return await step.repo.overlay(step.base, source, written, "Acceptance")
 
 

@@ -7,7 +7,7 @@ from graphlemon.domain import paths
 from graphlemon.domain.contracts import schema_of
 from graphlemon.domain.evidence import Evidence
 from graphlemon.domain.outcomes import Observed
-from graphlemon.domain.plans import lanes_of
+from graphlemon.domain.plans import PlannedLane, lanes_of
 from graphlemon.domain.states import Route
 from graphlemon.domain.values import Json
 from graphlemon.domain.verdicts import Review
@@ -161,9 +161,12 @@ def send_back(step: Step, base: str, commit: str, why: str, route: Route | None 
         routing.reject(step, why, route, **bug)
 
 
+def planned_lanes(step: Step) -> list[PlannedLane]:
+    return lanes_of(openings.coder_graph(step.hub, step.task, openings.published(step.hub, step.task)))
+
+
 def owners_of(step: Step, files: list[str]) -> list[str]:
-    graph = openings.coder_graph(step.hub, step.task, openings.published(step.hub, step.task))
-    return [lane.id for lane in lanes_of(graph) if len(paths.strays(lane.owned_paths, files)) < len(files)]
+    return [lane.id for lane in planned_lanes(step) if paths.covered(lane.owned_paths, files)]
 
 
 def _what_went_wrong(seen: Observed) -> str:

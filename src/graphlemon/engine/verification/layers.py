@@ -1,5 +1,6 @@
 """The verification layers that goals and hand-written plans share."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 
 from sqlalchemy import select
@@ -86,12 +87,11 @@ async def clean_run(
 async def split_diff(repo: Repo, base: str, commit: str, test_paths: Sequence[str]) -> tuple[str, str]:
     """The change to the tests, and to everything else."""
     changed = await repo.changed(base, commit)
-    tests = [path for path in changed if paths.owns(test_paths, path)]
+    tests = paths.Owned(test_paths).among(changed)
     # A lock file's diff is long and says nothing that its manifest's does not.
     rest = [path for path in sorted(set(changed) - set(tests)) if not paths.is_lock_file(path)]
-    return clip(await repo.diff(base, commit, tests), MOST_DIFF), clip(
-        await repo.diff(base, commit, rest), MOST_DIFF
-    )
+    test_diff, source_diff = await asyncio.gather(*(repo.diff(base, commit, each) for each in (tests, rest)))
+    return clip(test_diff, MOST_DIFF), clip(source_diff, MOST_DIFF)
 
 
 def close_reader(
