@@ -195,3 +195,36 @@ def test_installing_the_console_loads_no_rendering_library():
         f"print({heavy} & (set(sys.modules) - before))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+
+
+async def test_a_queued_task_says_what_it_waits_for(site, script, user_repo):
+    script.on("plan", {"hold": "never"})
+    first = await site.submit(user_repo, "Go first")
+    await site.until(lambda: script.calls("plan"))
+    second, third = await site.submit(user_repo), await site.submit(user_repo, after=first)
+    assert "1 goal may run at once" in await site.html(f"/tasks/{second}")
+    assert "It starts once Go first is done" in text_of(await site.html(f"/tasks/{third}"))
+    assert 'id="queued"' not in await site.html(f"/tasks/{first}")
+
+
+@pytest.mark.parametrize("action", ["cancel", "route"])
+async def test_a_task_that_has_ended_asks_for_nothing(site, script, user_repo, action):
+    script.goal().on("code", {"exit": 1})
+    task_id = await site.submit(user_repo)
+    await site.blocked(task_id, "coding_failed")
+    assert 'id="blocked"' in await site.html(f"/tasks/{task_id}")
+    script.on("code", code())
+    await site.post(f"/api/tasks/{task_id}/{action}", {"decided_route": "full_replan"})
+    assert (await site.settled(task_id))["task"]["status"] in ("cancelled", "done")
+    for query in ("", "?round=0"):
+        html = await site.html(f"/tasks/{task_id}{query}")
+        assert 'id="blocked"' not in html
+        assert not re.search(r"Needs you|Pending|\d left", html)
+
+
+async def test_a_goals_plan_is_listed_first_and_its_red_check_is_no_fault(site, landed):
+    assert "Greet the world" in await site.html("/board/plans")
+    logs_tab = await site.html(f"/tasks/{landed}?tab=logs")
+    assert "Red, as it must be" in logs_tab and 'aria-label="Failed"' not in logs_tab
+    await site.post("/plans", {"plan_id": "mine", "title": "By hand", "content": {}})
+    assert "By hand" in await site.html("/board/plans")

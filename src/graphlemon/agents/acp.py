@@ -5,11 +5,10 @@ is a bridge process, which is that client and logs what happens as JSON lines.
 """
 
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 
 from graphlemon.agents.acp_turn import Turn
-from graphlemon.agents.adapter import Context, Cue, Launch, Reader, Report
+from graphlemon.agents.adapter import Adapter, Context, Cue, Launch, Reader, Report
 from graphlemon.agents.launching import command_for, describe_call, existing_state, own_environment
 from graphlemon.agents.protocol import (
     Blocks,
@@ -24,18 +23,11 @@ from graphlemon.agents.sessions import resumable, session_after, share_of
 from graphlemon.domain import outcomes as o
 from graphlemon.domain.jobs import Call, Usage
 from graphlemon.domain.values import Json
-from graphlemon.settings import AgentSettings
 
 AUTH_REQUIRED, QUOTA_EXCEEDED, OVERLOADED = -32000, -32003, -32004
 
 
-@dataclass
-class Acp:
-    agent: AgentSettings
-
-    async def prepare(self, context: Context) -> None:
-        pass
-
+class Acp(Adapter):
     def launch(self, call: Call, context: Context) -> Launch:
         model, session = self.agent.models.get(call.tier), resumable(call)
         turn = Turn(

@@ -1,5 +1,6 @@
 """What the attempt runner needs from an agent program. An adapter starts nothing itself."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Literal, Protocol
 
 from graphlemon.domain.jobs import Call, Session, Usage
 from graphlemon.domain.outcomes import Outcome
+from graphlemon.settings import AgentSettings
 
 # "finished": the result is out, so end the agent after a grace period. "stop": end it now.
 Cue = Literal["finished", "stop"]
@@ -45,11 +47,16 @@ class Reader(Protocol):
         """`exit_code` is None if we ended the agent, or it died and left no status."""
 
 
-class Adapter(Protocol):
-    async def prepare(self, context: Context) -> None:
+@dataclass
+class Adapter(ABC):
+    agent: AgentSettings
+
+    async def prepare(self, context: Context) -> None:  # noqa: B027
         """Do what cannot be done inside the sandbox. It is called before each launch."""
 
+    @abstractmethod
     def launch(self, call: Call, context: Context) -> Launch: ...
 
+    @abstractmethod
     def reader(self, call: Call, context: Context) -> Reader:
         """A later process may ask for it, with the arguments that `launch` had."""

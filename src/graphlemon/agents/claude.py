@@ -5,10 +5,9 @@ import re
 import time
 import uuid
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
-from graphlemon.agents.adapter import Context, Launch, Reader
+from graphlemon.agents.adapter import Adapter, Context, Launch, Reader
 from graphlemon.agents.claude_account import Account
 from graphlemon.agents.claude_reader import ClaudeReader
 from graphlemon.agents.claude_schema import tool_schema
@@ -18,7 +17,6 @@ from graphlemon.agents.sessions import resumable
 from graphlemon.domain.errors import Unavailable
 from graphlemon.domain.jobs import Call
 from graphlemon.domain.roles import Tier
-from graphlemon.settings import AgentSettings
 
 INSTALL = "Install it with `npm install -g @anthropic-ai/claude-code`, then run `claude` once to log in."
 MODELS: dict[Tier, str] = {"cheap": "haiku", "standard": "sonnet", "premium": "opus"}
@@ -53,10 +51,7 @@ WITHOUT_AUTO_SECONDS = 6 * 3600
 _without_auto: dict[tuple[str, str], float] = {}
 
 
-@dataclass
-class Claude:
-    agent: AgentSettings
-
+class Claude(Adapter):
     async def prepare(self, context: Context) -> None:
         """Renewing a login takes locks beside the user's settings, which a confined agent may not write."""
         account = Account(self.agent, context.environ)

@@ -6,11 +6,10 @@ import tomllib
 import uuid
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 
-from graphlemon.agents.adapter import Context, Cue, Launch, Reader, Report
+from graphlemon.agents.adapter import Adapter, Context, Cue, Launch, Reader, Report
 from graphlemon.agents.launching import (
     command_for,
     existing_state,
@@ -58,13 +57,7 @@ class Account:
         self.key = self.key_name if self.env.get(self.key_name) else None
 
 
-@dataclass
-class Codex:
-    agent: AgentSettings
-
-    async def prepare(self, context: Context) -> None:
-        pass
-
+class Codex(Adapter):
     def launch(self, call: Call, context: Context) -> Launch:
         account = Account(self.agent, context.environ)
         model, session = self.agent.models.get(call.tier), resumable(call)

@@ -1,23 +1,14 @@
 """Any program as an agent: the prompt on stdin, the answer in what it prints."""
 
-from dataclasses import dataclass
-
-from graphlemon.agents.adapter import Context, Cue, Launch, Reader, Report
+from graphlemon.agents.adapter import Adapter, Context, Cue, Launch, Reader, Report
 from graphlemon.agents.launching import command_for, describe_call, existing_state, own_environment
 from graphlemon.agents.protocol import ANSWER_WINDOW, MARKER_WINDOW, Tail, conclude, plain_input
 from graphlemon.domain.jobs import Call
 from graphlemon.domain.outcomes import Interrupted
 from graphlemon.domain.roles import LANE_MODEL_OF_TIER
-from graphlemon.settings import AgentSettings
 
 
-@dataclass
-class Command:
-    agent: AgentSettings
-
-    async def prepare(self, context: Context) -> None:
-        pass
-
+class Command(Adapter):
     def launch(self, call: Call, context: Context) -> Launch:
         model = self.agent.models.get(call.tier, LANE_MODEL_OF_TIER[call.tier])
         return Launch(

@@ -1,7 +1,5 @@
 """Which adapter drives an agent."""
 
-from collections.abc import Callable
-
 from graphlemon.agents.acp import Acp
 from graphlemon.agents.adapter import Adapter
 from graphlemon.agents.claude import Claude
@@ -9,7 +7,7 @@ from graphlemon.agents.codex import Codex
 from graphlemon.agents.command import Command
 from graphlemon.settings import AgentKind, AgentSettings
 
-ADAPTERS: dict[AgentKind, Callable[[AgentSettings], Adapter]] = {
+ADAPTERS: dict[AgentKind, type[Adapter]] = {
     "claude": Claude,
     "codex": Codex,
     "acp": Acp,

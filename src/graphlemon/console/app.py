@@ -16,7 +16,7 @@ PAGES = {
     "/setup": "forms.setup",
     "/goals/new": "forms.goal",
     "/bugs/new": "forms.bug",
-    "/tasks": "board.tasks",
+    "/tasks": "task_list.tasks",
     "/tasks/{task_id}": "task.detail",
     "/logs/{attempt_id}": "logs.viewer",
     "/artifacts": "artifacts.browser",

@@ -2,20 +2,18 @@
 
 from collections.abc import Collection
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote, urlencode
 
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
+from jinja2 import Environment, PackageLoader
 
 from graphlemon.console import assets, attention, words
 from graphlemon.console.text.markdown import markdown
 from graphlemon.domain.errors import NotFound, Refusal
 from graphlemon.engine.hub import Hub
 from graphlemon.store.tables.tasks import Project
-
-if TYPE_CHECKING:
-    from jinja2 import Environment
 
 PAGE_SIZE = 50
 PROJECT_COOKIE = "graphlemon_project"
@@ -100,9 +98,7 @@ class Visit:
 
 
 @cache
-def _templates() -> "Environment":
-    from jinja2 import Environment, PackageLoader
-
+def _templates() -> Environment:
     templates = Environment(
         loader=PackageLoader("graphlemon.console"),
         autoescape=True,

@@ -15,7 +15,7 @@ _STATES = {
     "merging verifying reflecting retrying triaging staged candidate_starting health_check_running "
     "cutover_in_progress live monitoring rollback_in_progress",
     "good": "done completed succeeded passed pass approved resolved ok answered prepared finalized "
-    "health_check_passed monitoring_window_clean verified landed",
+    "health_check_passed monitoring_window_clean verified landed red_on_the_base",
     "bad": "failed fail planning_failed coding_failed unrunnable crashed violated bad_answer cannot_meet "
     "setup_failed health_check_failed anomaly_detected rollback_failed",
     "warn": "blocked blocked_pending_human waiting_approval open degraded asked unapproved rolled_back "
@@ -32,6 +32,8 @@ LABELS = {
     "routed_fast_lane": "Repairing",
     "routed_full_replan": "Replanning",
     "waiting_approval": "Needs you",
+    "blocked": "Needs you",
+    "red_on_the_base": "Red, as it must be",
     "brd": "BRD",
     "prd": "PRD",
     "sdd": "SDD",
@@ -91,6 +93,11 @@ def headline(text: str | None, length: int = 140) -> str:
     return clip((text or "").strip().partition("\n")[0].strip(), length)
 
 
+def one_line(text: str | None, length: int) -> str:
+    """For a text whose first line only leads up to the point, as a failure's does."""
+    return clip(" ".join((text or "").split()), length)
+
+
 def with_code(text: str) -> Markup:
     """A title is not Markdown, but people put commands in backticks there too."""
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
@@ -116,11 +123,11 @@ def money(usd: float) -> str:
     return "<$0.01" if 0 < usd < 0.005 else f"${usd:,.2f}"
 
 
-def amount(number: float) -> str:
+def amount(count: float) -> str:
     for scale, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
-        if number >= scale:
-            return f"{number / scale:.1f}".removesuffix(".0") + suffix
-    return f"{number:.0f}"
+        if count >= scale:
+            return f"{count / scale:.1f}".removesuffix(".0") + suffix
+    return f"{count:.0f}"
 
 
 def size(count: int) -> str:
@@ -130,8 +137,12 @@ def size(count: int) -> str:
     return f"{count} B"
 
 
-def plural(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def number(count: int) -> str:
+    return f"{count:,}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def pretty(value: object, length: int = 20_000) -> str:
@@ -144,10 +155,6 @@ def instant(moment: datetime) -> str:
 
 FILTERS: dict[str, Callable[..., Any]] = {
     "command": shlex.join,
-    "step_name": step_name,
-    "with_code": with_code,
-    **{
-        each.__name__: each
-        for each in (tone, label, clip, headline, duration, money, amount, size, plural, pretty, instant)
-    },
+    **{each.__name__: each for each in (tone, label, step_name, clip, headline, one_line, with_code, pretty)},
+    **{each.__name__: each for each in (duration, instant, money, amount, number, size, plural)},
 }

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
 
 from pydantic import ValidationError
 from sqlalchemy import case, select
@@ -61,6 +61,11 @@ class Step:
         node = self.node
         return {"task_id": node.task_id, "blocked_reason": node.blocked_reason, "blocked_detail": node.detail}
 
+    def ending_of(self, attempt: Any) -> str:
+        """A check that fails on the base is what "red first" is after, so it must not read as a fault."""
+        proved = self.spec.kind == "red_first" and self.node.status == "done"
+        return "red_on_the_base" if proved and attempt.ending == "failed" else str(attempt.ending)
+
     @property
     def ended_at(self) -> datetime | None:
         """None while it runs. One that waits for a person stopped when its last process did."""
@@ -79,6 +84,11 @@ class Stage:
     @property
     def done(self) -> int:
         return sum(step.node.status == "done" for step in self.steps.values())
+
+    @property
+    def line_kinds(self) -> list[str]:
+        """What the legend has to explain."""
+        return [*{edge.kind for edge in self.graph.edges}, *(["loop"] if self.graph.loops else [])]
 
     @cached_property
     def layout(self) -> Layout:

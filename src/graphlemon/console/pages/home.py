@@ -8,13 +8,14 @@ from fastapi import Response
 from sqlalchemy import select
 
 from graphlemon.console import attention
+from graphlemon.console.pages.settings import goal_slots
 from graphlemon.console.text.log import glimpse, named
 from graphlemon.console.visit import Visit
 from graphlemon.console.work import attempts_of
 from graphlemon.domain.errors import Refusal
 from graphlemon.domain.states import NODE_LIVE, ROLE_OF_STAGE, TASK_ENDED, LaneStatus, TaskStatus
 from graphlemon.domain.values import Json
-from graphlemon.engine import budgets, limits
+from graphlemon.engine import budgets
 from graphlemon.engine.hub import Hub
 from graphlemon.engine.lanes.views import construction_question
 from graphlemon.engine.verification import records as verification
@@ -40,9 +41,8 @@ async def overview(visit: Visit) -> Response:
     statuses = [status for status in UNDER_WAY if status in counts]
     running = db.all(Task, Task.status.in_(statuses), order=Task.task_id, limit=SHOWN) if statuses else []
     queued = db.all(Task, Task.status == TaskStatus.QUEUED, order=Task.task_id, limit=3)
-    lanes = db.all(
-        Lane, Lane.status == LaneStatus.RUNNING, Lane.task_id.is_(None), order=Lane.lane_id, limit=SHOWN
-    )
+    lone = (Lane.status == LaneStatus.RUNNING) & Lane.task_id.is_(None)  # A goal's lanes show as its task.
+    lanes = db.all(Lane, lone, order=Lane.lane_id, limit=SHOWN)
     landed = (
         tasks.listing(hub, visit.project.project_id, status=TaskStatus.DONE, limit=6) if visit.project else {}
     )
@@ -69,7 +69,7 @@ async def overview(visit: Visit) -> Response:
             if each.plan_revision_id
         },
         running=running,
-        under_way=sum(counts[status] for status in statuses),
+        under_way=sum(counts[status] for status in statuses) + db.count(Lane, lone),
         queued=queued,
         lanes=lanes,
         steps=steps,
@@ -81,7 +81,7 @@ async def overview(visit: Visit) -> Response:
         landed=landed.get("items", []),
         spent=spend.of_tasks(hub, listed + [task["task_id"] for task in landed.get("items", [])]),
         roles=[(role, counts.get(stage, 0), working[role]) for stage, role in ROLE_OF_STAGE.items()],
-        slots=(db.count(Task, Task.holds_slot == True), limits.concurrency(hub)["max_concurrent_goals"]),  # noqa: E712
+        slots=goal_slots(hub),
         quota_waits=db.all(QuotaWait),
         **_spending(hub),
         **_deployment(hub),

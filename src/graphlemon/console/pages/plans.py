@@ -23,7 +23,9 @@ FINDINGS = 200
 
 async def listing(visit: Visit) -> Response:
     hub = visit.hub
-    of_goals = visit.choice("of", ["goals"])
+    # Most people write no plan by hand, and should not be met by an empty list.
+    usual = "hand" if hub.db.first(Plan, Plan.task_id.is_(None)) else "goals"
+    of_goals = visit.choice("of", ["goals", "hand"], usual) == "goals"
     # A goal's plan has its task's id, and those sort by time.
     where, order = (
         (Plan.task_id.is_not(None), Plan.task_id) if of_goals else (Plan.task_id.is_(None), Plan.created_at)

@@ -1,12 +1,24 @@
 """The three limits that a person sets while the hub runs."""
 
+from typing import NamedTuple
+
 from fastapi import Response
 
 from graphlemon.console.visit import Visit
 from graphlemon.domain.budgets import LIMIT_TYPES, SCOPES
 from graphlemon.engine import budgets, limits
+from graphlemon.engine.hub import Hub
+from graphlemon.engine.tasks import slots
 from graphlemon.engine.views import spend, tasks
-from graphlemon.store.tables.tasks import Task
+
+
+class Slots(NamedTuple):
+    taken: int
+    total: int
+
+
+def goal_slots(hub: Hub) -> Slots:
+    return Slots(len(slots.holders(hub)), limits.concurrency(hub)["max_concurrent_goals"])
 
 
 async def budget(visit: Visit) -> Response:
@@ -23,10 +35,7 @@ async def budget(visit: Visit) -> Response:
 async def concurrency(visit: Visit) -> Response:
     hub = visit.hub
     return visit.page(
-        "settings_concurrency",
-        config=limits.concurrency(hub),
-        busy=hub.db.count(Task, Task.holds_slot == True),  # noqa: E712
-        queued=tasks.counts(hub).get("queued", 0),
+        "settings_concurrency", slots=goal_slots(hub), queued=tasks.counts(hub).get("queued", 0)
     )
 
 

@@ -15,14 +15,9 @@ class Refused extends Error {
 
 function valueOf(field) {
   if (field.type === "checkbox") return field.checked;
-  if (field.value.trim() === "") return "nullable" in field.dataset ? null : undefined;
+  if (field.value.trim() === "") return undefined;
   if (field.type === "number") return Number(field.value);
-  if (!("json" in field.dataset)) return field.value;
-  try {
-    return JSON.parse(field.value);
-  } catch (error) {
-    throw new Refused({ error: `That is not valid JSON. ${error.message}`, field: field.name });
-  }
+  return "json" in field.dataset ? JSON.parse(field.value) : field.value;
 }
 
 function bodyOf(form, button) {
@@ -50,7 +45,7 @@ function confirmed(question, button) {
   return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
 }
 
-export function toast(text, tone = "good") {
+function toast(text, tone = "good") {
   const note = Object.assign(document.createElement("div"), { className: `toast ${tone}`, textContent: text });
   document.getElementById("toasts").append(note);
   note.onclick = () => getSelection().isCollapsed && note.remove();
@@ -129,6 +124,11 @@ export function startActions() {
   document.addEventListener("click", async ({ target }) => {
     const text = target.closest("[data-copy]")?.dataset.copy;
     if (!text) return;
-    await navigator.clipboard?.writeText(text).then(() => toast("Copied"), () => toast(text));
+    try {
+      await navigator.clipboard.writeText(text);
+      toast("Copied");
+    } catch {
+      toast(text); // Over plain HTTP from another machine there is no clipboard, so it is shown for selecting.
+    }
   });
 }

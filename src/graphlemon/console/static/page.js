@@ -11,7 +11,7 @@ let shown = location.pathname + location.search;
 
 export const frame = () => document.getElementById("frame");
 
-export function hasTypedText() {
+function hasTypedText() {
   const fields = document.querySelectorAll("form[data-send] :is(textarea, input)");
   return [...fields].some((field) => field.type !== "checkbox" && field.value !== field.defaultValue);
 }
@@ -22,7 +22,7 @@ export function refresh() {
   if (!drawing && !document.hidden) draw(true);
 }
 
-export function visit(url, { replace = false } = {}) {
+function visit(url, { replace = false } = {}) {
   history[replace ? "replaceState" : "pushState"](null, "", url);
   return navigate();
 }
@@ -80,7 +80,22 @@ function search(form) {
   visit(`${location.pathname}?${new URLSearchParams(query)}`, { replace: true });
 }
 
+// A list or a row of tabs that scrolls is brought to its chosen entry, once each time that changes.
+const revealed = new WeakMap();
+function revealChosen() {
+  for (const list of document.querySelectorAll(".index-list, .tabs")) {
+    const chosen = list.querySelector("[aria-current]");
+    if (!chosen || revealed.get(list) === chosen) continue;
+    revealed.set(list, chosen);
+    const [box, at] = [list, chosen.closest("li") ?? chosen].map((each) => each.getBoundingClientRect());
+    const past = (start, end) => Math.min(at[start] - box[start], 0) || Math.max(at[end] - box[end], 0);
+    list.scrollBy(past("left", "right"), past("top", "bottom"));
+  }
+}
+
 export function startPage() {
+  revealChosen();
+  document.addEventListener("page:drawn", revealChosen);
   document.addEventListener("visibilitychange", () => stale && refresh());
   addEventListener("popstate", () => shown !== location.pathname + location.search && navigate());
 

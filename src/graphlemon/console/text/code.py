@@ -41,9 +41,8 @@ def highlight_lines(lines: list[str], lexer: "Lexer | None") -> list[Markup]:
                 pieces.append([])
             name = part and _class_of(kind)
             pieces[-1].append(f'<span class="t-{name}">{escape(part)}</span>' if name else escape(part))
-    if (
-        len(pieces) != len(lines) + 1
-    ):  # A few lexers rewrite their input. Plain text is better than wrong text.
+    # A few lexers rewrite their input. Plain text is better than wrong text.
+    if len(pieces) != len(lines) + 1:
         return highlight_lines(lines, None)
     return [Markup("".join(line)) for line in pieces[:-1]]
 

@@ -104,9 +104,8 @@ def _patches(text: str) -> Iterator[str]:
 
 
 def _fill(files: list[File], text: str) -> None:
-    for file, patch in zip(
-        files, _patches(text), strict=False
-    ):  # Git lists them in the same order both times.
+    # Git lists them in the same order both times.
+    for file, patch in zip(files, _patches(text), strict=False):
         file.read = True
         file.lines = parse(patch, file.path)
         if len(file.lines) >= FILE_LINES:
