@@ -25,6 +25,7 @@ def test_it_works_with_real_tools(driver, server, agent):
     assert "You write code." in server.requests[0].text
     shown = [entry for entry in driver.transcript() if entry.kind not in ("notice", "text")]
     assert [entry.kind for entry in shown] == [*["tool_call", "tool_result"] * 2, "message", "result"]
+    assert agent.kind != "claude" or shown[0].title == "Write …/src/b.txt"
     assert "cat c.txt" in shown[2].title
     assert "héllo" in shown[3].text
 

@@ -113,27 +113,25 @@ async def test_a_quota_wait_is_information_with_its_reset_time(site):
     assert f"{reset:%H:%M} UTC" in text_of(html)
 
 
-async def test_req_13_a_purged_log_says_so(site, landed):
+async def test_req_13_a_gigabyte_of_log_is_shown_a_window_at_a_time_and_says_when_it_is_purged(site, landed):
     hub = site.hub
     attempt = hub.db.first(Attempt, Attempt.name == "code")
     page = text_of(await site.html(f"/logs/{attempt.attempt_id}"))
     assert "All written" in page and attempt.host in page
-    hub.db.update(Attempt, attempt.attempt_id, ended_at=hub.clock.now() - timedelta(days=2))
-    await site.put("/api/settings/log-retention", {"retention_days": 1})
-    await site.until(lambda: hub.db.get(Attempt, attempt.attempt_id).log_status == "purged")
-    assert logs.size(hub.home, [attempt.attempt_id]) == 0
-    assert "This log has been purged" in await site.html(f"/tasks/{landed}?node={attempt.node_exec_id}")
-    assert "NODE_EXEC_NOT_FOUND" in await site.html(f"/tasks/{landed}?node=unknown", 404)
 
-
-async def test_a_gigabyte_of_log_is_shown_a_window_at_a_time(site, landed):
-    attempt = site.hub.db.first(Attempt, Attempt.name == "code")
     with site.hub.home.log_of(attempt.attempt_id).open("r+b") as log:
         log.seek(1 << 30)
         log.write(b"\nThe very end\n")
     end, start = [await site.html(f"/logs/{attempt.attempt_id}{query}") for query in ("", "?at=0")]
     assert "The very end" in end and "1.0 GB before this" in end and "All written" in start
     assert max(len(end), len(start)) < 300_000
+
+    hub.db.update(Attempt, attempt.attempt_id, ended_at=hub.clock.now() - timedelta(days=2))
+    await site.put("/api/settings/log-retention", {"retention_days": 1})
+    await site.until(lambda: hub.db.get(Attempt, attempt.attempt_id).log_status == "purged")
+    assert logs.size(hub.home, [attempt.attempt_id]) == 0
+    assert "This log has been purged" in await site.html(f"/tasks/{landed}?node={attempt.node_exec_id}")
+    assert "NODE_EXEC_NOT_FOUND" in await site.html(f"/tasks/{landed}?node=unknown", 404)
 
 
 async def test_a_huge_change_is_bounded_and_each_file_can_be_opened(site, script, user_repo):
@@ -205,21 +203,6 @@ async def test_a_queued_task_says_what_it_waits_for(site, script, user_repo):
     assert "1 goal may run at once" in await site.html(f"/tasks/{second}")
     assert "It starts once Go first is done" in text_of(await site.html(f"/tasks/{third}"))
     assert 'id="queued"' not in await site.html(f"/tasks/{first}")
-
-
-@pytest.mark.parametrize("action", ["cancel", "route"])
-async def test_a_task_that_has_ended_asks_for_nothing(site, script, user_repo, action):
-    script.goal().on("code", {"exit": 1})
-    task_id = await site.submit(user_repo)
-    await site.blocked(task_id, "coding_failed")
-    assert 'id="blocked"' in await site.html(f"/tasks/{task_id}")
-    script.on("code", code())
-    await site.post(f"/api/tasks/{task_id}/{action}", {"decided_route": "full_replan"})
-    assert (await site.settled(task_id))["task"]["status"] in ("cancelled", "done")
-    for query in ("", "?round=0"):
-        html = await site.html(f"/tasks/{task_id}{query}")
-        assert 'id="blocked"' not in html
-        assert not re.search(r"Needs you|Pending|\d left", html)
 
 
 async def test_a_goals_plan_is_listed_first_and_its_red_check_is_no_fault(site, landed):

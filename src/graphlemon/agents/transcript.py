@@ -11,6 +11,7 @@ from graphlemon.domain.values import Json
 Kind = Literal["message", "thinking", "tool_call", "tool_result", "notice", "result", "text"]
 LONGEST_TEXT = 20_000
 LONGEST_TITLE = 160
+PATH_PARTS = 2
 # Events that tell a reader nothing. Any other line that is not understood is shown as it is.
 SILENT = ("stream_event", "tool_progress", "turn.started", "item.updated", "acp.usage")
 
@@ -86,8 +87,9 @@ def _claude_block(block: Json, event: Json) -> Entry | None:
         case {"type": "thinking", "thinking": text} if text:
             return _entry("thinking", "", text)
         case {"type": "tool_use", "name": name, "input": given}:
-            subject = next((given[key] for key in ("command", "file_path", "pattern") if key in given), "")
-            return _entry("tool_call", f"{name} {subject}", given.get("command") or given)
+            subject = given.get("command") or _end_of(given.get("file_path", "")) or given.get("pattern", "")
+            title = "Answer" if name == "StructuredOutput" else f"{name} {subject}"
+            return _entry("tool_call", title, given.get("command") or given)
         case {"type": "tool_result"}:
             content = block.get("content", "")
             if isinstance(content, list):
@@ -106,7 +108,10 @@ def _codex(event: Json) -> list[Entry] | None:
             return [_entry("tool_result", "", item.get("aggregated_output", ""), item.get("exit_code") != 0)]
         case {"type": "item.completed", "item": {"type": "file_change", "changes": changes} as item}:
             failed = item.get("status") == "failed"
-            return [_entry("tool_call", f"{c['kind'].title()} {c['path']}", "", failed) for c in changes]
+            return [
+                _entry("tool_call", f"{each['kind'].title()} {_end_of(each['path'])}", each["path"], failed)
+                for each in changes
+            ]
         case {"type": "item.completed", "item": {"type": "agent_message", "text": text}}:
             return [_entry("message", "", text)]
         case {"type": "item.completed", "item": {"type": "reasoning", "text": text}}:
@@ -150,6 +155,12 @@ def _entry(kind: Kind, title: str, text: Any = "", is_error: bool = False) -> En
         text = json.dumps(text, indent=2, ensure_ascii=False)
     title = " ".join(title[: 4 * LONGEST_TITLE].split())[:LONGEST_TITLE]
     return Entry(kind, _printable(title), _printable(_cut(text, LONGEST_TEXT)), is_error)
+
+
+def _end_of(path: str) -> str:
+    """Agents name files in full, and the worktree's own path would leave a title no room for the name."""
+    parts = path.split("/")
+    return "/".join(["…", *parts[-PATH_PARTS:]]) if len(parts) > PATH_PARTS + 1 else path
 
 
 def _printable(text: str) -> str:

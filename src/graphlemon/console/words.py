@@ -89,6 +89,11 @@ def clip(text: object, length: int) -> str:
     return text if len(text) <= length else text[: length - 1].rstrip() + "…"
 
 
+def clip_middle(name: str, length: int) -> str:
+    """Long ids in one plan tend to start alike, and to differ at the end."""
+    return name if len(name) <= length else f"{name[: length // 2]}…{name[-((length - 1) // 2) :]}"
+
+
 def headline(text: str | None, length: int = 140) -> str:
     return clip((text or "").strip().partition("\n")[0].strip(), length)
 
@@ -155,6 +160,7 @@ def instant(moment: datetime) -> str:
 
 FILTERS: dict[str, Callable[..., Any]] = {
     "command": shlex.join,
-    **{each.__name__: each for each in (tone, label, step_name, clip, headline, one_line, with_code, pretty)},
+    **{each.__name__: each for each in (tone, label, step_name, with_code, pretty)},
+    **{each.__name__: each for each in (clip, clip_middle, headline, one_line)},
     **{each.__name__: each for each in (duration, instant, money, amount, number, size, plural)},
 }

@@ -88,7 +88,7 @@ class Stage:
     @property
     def line_kinds(self) -> list[str]:
         """What the legend has to explain."""
-        return [*{edge.kind for edge in self.graph.edges}, *(["loop"] if self.graph.loops else [])]
+        return [*{str(edge.kind) for edge in self.graph.edges}, *(["loop"] if self.graph.loops else [])]
 
     @cached_property
     def layout(self) -> Layout:

@@ -1,6 +1,7 @@
 """The roles' profiles and the org graph, and the import of a profile that was made for another tool."""
 
 import asyncio
+import os
 from pathlib import Path
 
 from graphlemon.domain.errors import Refusal
@@ -41,8 +42,9 @@ async def import_profile(hub: Hub, folder: Path | str, role: str) -> Json:
     """
     if role not in ROLES:
         raise Refusal(f"The role must be one of: {', '.join(ROLES)}.", code="INVALID_INPUT", field="role")
-    folder = Path(folder).expanduser()
-    if not folder.is_dir():
+    # Unlike Path's methods, these take an unknown `~user` or an overlong name for a missing folder.
+    folder = Path(os.path.expanduser(folder))  # noqa: PTH111
+    if not os.path.isdir(folder):  # noqa: PTH112
         raise Refusal(f"{folder} is not a folder.", code="PATH_NOT_FOUND", field="folder")
     async with editing(hub):
         persona = [file for name in ("SOUL.md", "AGENTS.md") if (file := folder / name).is_file()]
@@ -79,15 +81,24 @@ def _skills(hub: Hub, folder: Path, role: Role) -> tuple[dict[str, bytes], list[
                 if len(files) >= FILE_LIMIT or size > BYTE_LIMIT:
                     message = f"{folder} has over {FILE_LIMIT} files or {BYTE_LIMIT // 10**6} MB of skills."
                     raise Refusal(f"{message} Import a smaller copy.", code="INVALID_INPUT", field="folder")
-                files[f"skills/{skill_id}/{inside.as_posix()}"] = file.read_bytes()
-        try:
-            fixed = {"name": skill_id, "role": role, "origin": "imported"}
-            files[skill_file(skill_id)] = parse_skill(
-                path, with_front_matter(read_text(path), {}, fixed)
-            ).text.encode()
-        except ValueError as error:
-            raise broken(path, error) from None
+                files[f"skills/{skill_id}/{inside.as_posix()}"] = _read(file)
+        files[skill_file(skill_id)] = _as_imported(path, skill_id, role)
     return files, skill_ids
+
+
+def _read(file: Path) -> bytes:
+    try:
+        return file.read_bytes()
+    except OSError as error:
+        raise broken(file, error.strerror) from None
+
+
+def _as_imported(path: Path, skill_id: str, role: Role) -> bytes:
+    fixed = {"name": skill_id, "role": role, "origin": "imported"}
+    try:
+        return parse_skill(path, with_front_matter(read_text(path), {}, fixed)).text.encode()
+    except ValueError as error:
+        raise broken(path, error) from None
 
 
 def _hidden(path: Path) -> bool:

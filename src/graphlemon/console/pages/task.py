@@ -24,12 +24,13 @@ async def detail(visit: Visit, task_id: str) -> Response:
     tab = visit.choice("tab", TABS, "overview")
     work, summary = Work(hub, task), tasks.summary(hub, task.task_id)
     documents = db.all(Artifact, Artifact.task_id == task.task_id, order=Artifact.artifact_id)
-    parked = any(step.node.status == "waiting_for_quota" for step in work.steps.values())
+    queued = task.status == "queued"
+    parked = queued or any(step.node.status == "waiting_for_quota" for step in work.steps.values())
     stuck_steps = filter(None, (step.stuck for step in work.steps.values()))
     shown: Json = {
         "quota_waits": db.all(QuotaWait) if parked else [],
         "follows": db.get(Task, task.after_task_id),
-        "slots": settings.goal_slots(hub) if task.status == "queued" else None,
+        "slots": settings.goal_slots(hub) if queued else None,
         # A step can need a person while others still run, before the task as a whole is blocked.
         "stuck": task if task.blocked_reason else next(stuck_steps, None),
     }

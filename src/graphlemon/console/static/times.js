@@ -2,7 +2,8 @@
 
 const relative = new Intl.RelativeTimeFormat("en", { style: "narrow" });
 const absolute = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
-const clock = new Intl.DateTimeFormat(undefined, { weekday: "short", hour: "numeric", minute: "2-digit" });
+// With its date, because a weekly limit may reset on the weekday that it is today.
+const clock = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
 const UNITS = [["year", 31536000], ["month", 2592000], ["day", 86400], ["hour", 3600], ["minute", 60]];
 let skew = 0; // The hub's clock, less this machine's.
 
