@@ -13,6 +13,7 @@ class Greeting(unittest.TestCase):
         self.assertEqual(pathlib.Path("src/hello.txt").read_text(), "hello world\\n")
 
     def test_readme(self):
+        "The README stays."
         self.assertTrue(pathlib.Path("README.md").exists())
 """
 
@@ -40,7 +41,7 @@ class Tasks:
             "problem_statement": f"Greet the world ({name}).",
             "test_patch": self.diff("qa"),
             "FAIL_TO_PASS": json.dumps(["test_greets_the_world (qa.greeting.Greeting)"]),
-            "PASS_TO_PASS": ["test_readme (qa.greeting.Greeting)"],
+            "PASS_TO_PASS": ["The README stays."],
             "test_cmd": " ".join([*PYTHON[:1], "-S -m unittest -v qa.greeting"]),
         } | fields
 

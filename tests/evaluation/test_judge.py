@@ -4,9 +4,12 @@ import sys
 import pytest
 from support.repos import commit
 
+from graphlemon.checks.inference import PYTEST
+from graphlemon.domain.project import Check
 from graphlemon.engine.hub import open_hub
 from graphlemon.evaluation import copies
-from graphlemon.evaluation.instances import read_instances
+from graphlemon.evaluation.commands import checks_for
+from graphlemon.evaluation.instances import Instance, read_instances
 from graphlemon.evaluation.judge import Judge
 from graphlemon.evaluation.names import Reported
 from graphlemon.settings import Settings
@@ -17,6 +20,7 @@ REPORTED = {
     "tests/test_a.py::test_cases[a c]": "failed",
     "tests/test_a.py::test_twice": "passed",
     "tests/test_mine.py::test_twice": "failed",
+    "tests/test_a.py::test_files[/tmp/w/data/one.dcm]": "passed",
     "app.tests.Case::test_two": "passed",
     "example.com/pkg::TestGo/sub": "skipped",
     "src/lib.rs::crate::tests::adds": "passed",
@@ -32,7 +36,9 @@ REPORTED = {
         ("tests/test_a.py::test_cases[a b]", "passed"),
         ("tests/test_a.py::test_cases[a", "failed"),
         ("tests/test_a.py::test_cases", "failed"),
+        ("tests/test_a.py::test_files[/one.dcm]", "passed"),
         ("test_twice", "passed"),
+        ("test_quiet (app.tests.Case) ... test_two (app.tests.Case)", "passed"),
         ("test_two (app.tests.Case)", "passed"),
         ("test_two (app.tests.Case.test_two)", "passed"),
         ("TestGo/sub", "skipped"),
@@ -43,6 +49,32 @@ REPORTED = {
 )
 def test_published_names_find_their_tests(name, status):
     assert Reported(REPORTED, ["tests/test_a.py"]).status(name) == status
+
+
+DJANGO = ["django/__init__.py", "tests/runtests.py"]
+
+
+@pytest.mark.parametrize(
+    ("names", "own", "more", "command"),
+    [
+        (["tests/app/tests.py::test_x[a b]"], ["make"], [], "python -m pytest -q ./tests/app/tests.py"),
+        (["test_x"], PYTEST, [], "python -m pytest -q ./tests/app/test_new.py"),
+        (["test_x (app.tests.Case)"], PYTEST, [], "python -m pytest -q ./tests/app/tests.py"),
+        (["test_x (app.tests.Case)"], ["make"], [], "make"),
+        (
+            ["test_x (app.tests.Case.test_x)", "Its docstring."],
+            PYTEST,
+            DJANGO,
+            "python tests/runtests.py --verbosity=2 --parallel=1 app.test_new app.tests",
+        ),
+    ],
+)
+def test_with_no_command_only_the_files_concerned_are_run(names, own, more, command):
+    instance = Instance.model_construct(fail_to_pass=names, pass_to_pass=[])
+    patched = ["tests/app/test_new.py", "tests/app/models.py"]
+    present = [*patched, "tests/app/tests.py", "tests/other_app/tests.py", *more]
+    [check] = checks_for(instance, [Check(name="own", command=own)], present, patched)
+    assert " ".join(check.command) == command
 
 
 async def test_pytest_names_are_run_by_file_and_a_regression_or_a_skip_fails(make_tasks, home):

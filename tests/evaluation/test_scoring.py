@@ -40,6 +40,7 @@ def test_each_side_is_scored_on_the_hidden_tests(tasks, script, command, home):
         "theirs": ("wrongly_landed", "solved"),
         "stuck": ("blocked", "blocked"),
     }
+    assert not any(task["left_out"] for task in found["tasks"])
     ours, _, stuck = (task["scores"] for task in found["tasks"])
     assert ours["plain"]["failing"] == ["test_greets_the_world (qa.greeting.Greeting)"]
     assert "+hello moon" in Path(ours["plain"]["diff"]).read_text()

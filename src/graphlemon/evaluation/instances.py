@@ -28,8 +28,17 @@ class Instance(Value):
     test_patch: str
     fail_to_pass: list[str] = Field(alias="FAIL_TO_PASS")
     pass_to_pass: list[str] = Field(alias="PASS_TO_PASS")
-    patch: str | None = None  # The reference solution.
+    patch: str | None = None
     test_cmd: str | None = None
+
+    @property
+    def tests(self) -> list[str]:
+        return [*self.fail_to_pass, *self.pass_to_pass]
+
+    @property
+    def reference(self) -> str | None:
+        """The patch that is known to solve it, if the task gives one."""
+        return self.patch if self.patch and self.patch.strip() else None
 
     @property
     def is_local(self) -> bool:

@@ -1,11 +1,8 @@
 """The hidden tests: first whether they can tell a solution from none, then whether a tree is one."""
 
-import posixpath
 from dataclasses import dataclass, replace
 
 from graphlemon.checks import logs
-from graphlemon.checks.harness import kind_of
-from graphlemon.checks.inference import PYTEST
 from graphlemon.domain.outcomes import TestStatus
 from graphlemon.domain.project import Check
 from graphlemon.engine import checking
@@ -14,14 +11,12 @@ from graphlemon.engine.owner import Owner
 from graphlemon.engine.proof.bench import Bench
 from graphlemon.engine.proof.rehearsal import absent_program
 from graphlemon.engine.proof.runs import Run, listing, run_check
-from graphlemon.engine.proof.selection import file_of
+from graphlemon.evaluation.commands import checks_for
 from graphlemon.evaluation.copies import Copies
 from graphlemon.evaluation.instances import Instance
-from graphlemon.evaluation.names import UNITTEST_NAME, Reported
+from graphlemon.evaluation.names import Reported, docstrings
 from graphlemon.evaluation.results import Excluded
 from graphlemon.repo.git import GitError
-
-_NAME = "hidden tests"
 
 
 @dataclass(frozen=True)
@@ -48,10 +43,11 @@ class Judge:
         bench = checking.bench(hub, owner, copies.judge, copies.base)
         commit = await _patched(copies, instance.test_patch, "test_patch")
         files = await copies.judge.changed(copies.base, commit)
-        judge = cls(hub, bench, commit, files, await _checks(instance, bench, commit, files), [])
-        judge = await judge._calibrated(instance)
-        if instance.patch and instance.patch.strip():
-            marks = await judge.mark(await _patched(copies, instance.patch, "patch"))
+        own = (await bench.config(commit)).checks
+        checks = checks_for(instance, own, await copies.judge.files(commit), files)
+        judge = await cls(hub, bench, commit, files, checks, required=[])._calibrated(instance)
+        if instance.reference:
+            marks = await judge.mark(await _patched(copies, instance.reference, "patch"))
             if marks.failing:
                 raise Excluded("environment", f"Its reference patch does not pass here. {marks.detail}")
         return judge
@@ -75,6 +71,7 @@ class Judge:
         return Marks(failing, f"These do not pass: {listing(failing)}.")
 
     async def _calibrated(self, instance: Instance) -> "Judge":
+        """With `required` set from a run on the base: FAIL_TO_PASS, and what passes of PASS_TO_PASS."""
         runs, reported = await self._run(self.tests_commit)
         wanted = instance.fail_to_pass
         for run in runs:
@@ -88,13 +85,13 @@ class Judge:
         if instance.test_cmd and runs[0].result.tests is None and not reported.tests:
             if runs[0].green:
                 raise Excluded("invalid", "Its test_cmd already passes on the base.")
-            return replace(self, required=[*wanted, *instance.pass_to_pass], by_exit_status=True)
+            return replace(self, required=instance.tests, by_exit_status=True)
 
         if passing := [name for name in wanted if reported.status(name) == "passed"]:
             raise Excluded("invalid", f"These already pass on the base: {listing(passing)}.")
         tail = next((run.tail() for run in runs if not run.green), "")
         kept = [name for name in instance.pass_to_pass if reported.status(name) == "passed"]
-        if not (instance.patch and instance.patch.strip()):
+        if not instance.reference:
             # With no reference patch to show that they can pass, they must at least be seen to fail.
             unseen = [
                 name
@@ -113,11 +110,13 @@ class Judge:
     async def _run(self, commit: str, rerun: int = 0) -> tuple[list[Run], Reported]:
         runs = [await run_check(self.bench, commit, check, rerun) for check in self.checks]
         tests: dict[str, TestStatus] = {}
+        described: list[tuple[str, str]] = []
         for run in runs:
             tests |= run.tests
             if run.result.tests is None and (log := self.hub.home.log_of(run.attempt_id)).is_file():
                 tests |= dict(logs.unittest(logs.lines_of(log)))  # A runner of its own, such as Django's.
-        return runs, Reported(tests, self.files)
+                described += docstrings(logs.lines_of(log))
+        return runs, Reported(tests, self.files, described)
 
 
 async def _patched(copies: Copies, patch: str, field: str) -> str:
@@ -125,26 +124,3 @@ async def _patched(copies: Copies, patch: str, field: str) -> str:
         return await copies.patched(copies.base, patch)
     except GitError as error:
         raise Excluded("invalid", f"Its {field} does not apply to the base: {error.stderr}") from None
-
-
-async def _checks(instance: Instance, bench: Bench, commit: str, changed: list[str]) -> list[Check]:
-    """The task's own command; else pytest on the files concerned; else the project's checks."""
-    if instance.test_cmd:
-        return [Check(name=_NAME, command=["sh", "-c", instance.test_cmd])]
-    checks = (await bench.config(commit)).checks
-    names = [*instance.fail_to_pass, *instance.pass_to_pass]
-    named = {file_of(name) for name in names if file_of(name).endswith(".py")}
-    runner = next((check.command for check in checks if _is_pytest(check.command)), None)
-    if named or (runner and not any(map(UNITTEST_NAME.fullmatch, names))):
-        patched = {path for path in changed if path.endswith(".py") and kind_of(path) == "case"}
-        present = set(await bench.repo.files(commit))
-        if files := sorted((named or patched) & present):
-            return [Check(name=_NAME, command=[*(runner or PYTEST), *(f"./{file}" for file in files)])]
-    if not checks:
-        raise Excluded("environment", "No way to run its tests was found. Give the task a test_cmd.")
-    return checks
-
-
-def _is_pytest(command: list[str]) -> bool:
-    """Whether it takes test files as further arguments, as a shell's `-c` text would not."""
-    return any(posixpath.basename(word) == "pytest" for word in command) and command[0] not in ("sh", "bash")
