@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
 import signal
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 import pytest
+from support import commands
 from support.repos import commit, git, write
 from support.scripts import FAIL, PASS, plan, trace
 from support.supervised import PACKAGE, Supervised, copy_of_graphlemon
@@ -19,6 +21,7 @@ from graphlemon.store.schema import revisions
 pytestmark = [pytest.mark.timeout(600), pytest.mark.xdist_group("supervised")]
 SYSTEM = "api/routes/system.py"
 SOUND, PLANTED = '"conducts": hub.conducts', '"conducts": not hub.conducts'
+MIGRATIONS = f"{PACKAGE}/store/migrations/versions"
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +30,8 @@ def world(tmp_path_factory):
     world = Supervised(folder, copy_of_graphlemon(folder / "checkout"))
     world.edit(SYSTEM, SOUND, PLANTED)
     try:
-        yield world.start()
+        world.start().until((world.journal.root / "charge.json").exists)
+        yield world
         port_holder = json.loads((world.journal.root / "run" / "keeper.json").read_text())["identity"]["pid"]
         assert world.cli("stop").returncode == 0
         assert world.process.wait(60) == 0
@@ -38,6 +42,18 @@ def world(tmp_path_factory):
 
 def is_running(pid):
     return Identity.of(pid).is_alive()
+
+
+def migration(number, after, statement):
+    return (
+        f"from alembic import op\nrevision, down_revision = {number!r}, {after!r}\n"
+        f"def upgrade(): op.execute({statement!r})\n"
+    )
+
+
+def adding_a_table(name):
+    text = migration("9000", revisions()[-1], f"CREATE TABLE {name} (name TEXT)")
+    return {f"{MIGRATIONS}/9000_{name}.py": text}
 
 
 def states(shown):
@@ -141,7 +157,7 @@ def test_req_15_an_approval_rate_that_moves_rolls_back_and_nothing_is_lost_even_
 
 def test_req_15_when_the_previous_version_is_broken_too_a_person_is_told(world):
     before = git(world.checkout, "rev-parse", "main")
-    candidate = commit(world.checkout, {"NOTES": "Harmless.\n"})
+    candidate = commit(world.checkout, adding_a_table("colour"))
     previous = (
         world.journal.root / "releases" / world.reaches(candidate, "monitoring").previous_commit_hash[:12]
     )
@@ -161,15 +177,18 @@ def test_req_15_when_the_previous_version_is_broken_too_a_person_is_told(world):
     assert not world.differs(before)
     assert "rollback_failed" not in [each["blocked_reason"] for each in world.get("/pending")["tasks"]]
 
+    # The database keeps the migration whose file was reverted, so another of its number would be skipped.
+    clash = commit(world.checkout, adding_a_table("flavour"))
+    detail = world.shown(clash, "blocked_pending_human")["deployment"]["blocked_detail"]
+    assert f"git checkout {candidate[:10]} -- {MIGRATIONS}/9000_colour.py`" in detail
+    git(world.checkout, "revert", "--no-edit", clash)
+
 
 def test_a_migration_that_the_previous_version_cannot_run_on_never_reaches_the_store(world):
-    migration = (
-        f"from alembic import op\nrevision, down_revision = '9000', {revisions()[-1]!r}\n"
-        "def upgrade(): op.execute('ALTER TABLE deployment DROP COLUMN candidate_port')\n"
-    )
+    drop = migration("9001", "9000", "ALTER TABLE deployment DROP COLUMN candidate_port")
     tables = f"{PACKAGE}/store/tables/deployments.py"
-    without = (world.checkout / tables).read_text().replace("    candidate_port: Mapped[int | None]\n", "")
-    files = {f"{PACKAGE}/store/migrations/versions/9000_drop.py": migration, tables: without}
+    without = re.sub(r"    candidate_port: .*\n", "", (world.checkout / tables).read_text())
+    files = adding_a_table("colour") | {f"{MIGRATIONS}/9001_drop.py": drop, tables: without}
     deployment = world.shown(commit(world.checkout, files), "rolled_back")["deployment"]
     assert "no way back" in deployment["rollback_reason"] and deployment["candidate_port"]
 
@@ -190,14 +209,23 @@ def test_a_revert_that_conflicts_waits_for_a_person(world):
     assert world.settled(deployment["task_id"])["status"] == "cancelled" and not world.differs(before)
 
 
-def test_a_candidate_that_cannot_be_staged_blocks_and_is_not_reverted(world):
+def test_a_candidate_that_cannot_be_staged_or_fairly_tried_blocks_and_is_not_reverted(world):
     pins = (world.checkout / "requirements/run.txt").read_text()
     candidate = commit(world.checkout, {"requirements/run.txt": "not a requirement!\n"})
     deployment = world.shown(candidate, "blocked_pending_human")["deployment"]
     assert "uv pip" in world.settled(deployment["task_id"])["blocked_detail"]
     assert not world.differs(candidate)
 
+    config = world.home.config.read_text()
+    world.home.config.write_text(re.sub(r"canary_seconds = \S+", "canary_seconds = 0.001", config))
     mended = commit(world.checkout, {"requirements/run.txt": pins + "\n"})
+    shown = world.shown(mended, "blocked_pending_human")
+    assert "so does the version that is serving" in shown["deployment"]["blocked_detail"]
+    assert signals(shown, "fail") == {"canary_task"} and not shown["deployment"]["bug_id"]
+    assert not world.differs(mended)
+
+    world.home.config.write_text(config)
+    world.post(f"/api/tasks/{shown['deployment']['task_id']}/resume")
     watched = world.shown(mended, "monitoring")["deployment"]
     assert world.settled(deployment["task_id"])["status"] == "cancelled"
     world.post(f"/api/deployments/{watched['deployment_id']}/finalize")
@@ -205,5 +233,15 @@ def test_a_candidate_that_cannot_be_staged_blocks_and_is_not_reverted(world):
     assert len(list((world.journal.root / "releases").iterdir())) == 2
 
 
-def test_a_second_supervisor_is_refused(world):
-    assert f"as process {world.process.pid}" in world.cli("supervise").stderr
+def test_a_second_supervisor_is_refused_and_a_renewed_one_takes_over_the_hub(world):
+    (old_file := world.journal.root / "own/graphlemon/old.py").touch()
+    assert f"as process {world.process.pid}" in world.cli("supervise", "--renew").stderr
+    assert old_file.exists()
+
+    hub = world.hub_pid
+    world.process.send_signal(signal.SIGUSR1)
+    assert world.process.wait(60) == 0
+    with (log := world.folder / "renewed.log").open("w") as printed:
+        world.process = commands.start(world.home, "supervise", "--renew", stdout=printed)
+    world.until(lambda: "is supervising main" in log.read_text())
+    assert not old_file.exists() and world.get("/api/hub")["pid"] == hub

@@ -49,14 +49,13 @@ def worker(
 
 async def _work(home: Home, link: "Link", name: str, slots: int) -> None:
     import asyncio
-    import signal
 
+    from graphlemon import signals
     from graphlemon.attempts.remote.worker import work
     from graphlemon.settings import load_settings
 
     leaving = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, leaving.set)
+    signals.on_stop(leaving.set)
     await work(home, load_settings(home), link, name, slots, leaving)
 
 

@@ -2,13 +2,13 @@
 
 import asyncio
 import hashlib
-import signal
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from graphlemon import signals
 from graphlemon.attempts import sandbox
 from graphlemon.cli import output
 from graphlemon.domain.budgets import DEFAULT_LIMITS
@@ -172,9 +172,7 @@ async def _run(evaluation: Evaluation, instances: Sequence[Instance]) -> str | N
         if not work.cancelling():  # A second signal must not cut short the stopping of agents.
             work.cancel()
 
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # Ignored under nohup.
-            asyncio.get_running_loop().add_signal_handler(number, stop)
+    signals.on_stop(stop)
     try:
         await work
     except asyncio.CancelledError:

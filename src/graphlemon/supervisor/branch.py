@@ -42,6 +42,7 @@ class Branch:
     async def revert(self, rollout: Rollout, intend: Callable[[str], object]) -> None:
         """One commit that undoes what the candidate changed, and keeps what came after. Safe to repeat."""
         repo, faulty, intended = self.repo, rollout.git_commit_hash, rollout.revert_commit
+        # Merged with the faulty commit as its base, this is a revert of all that the deployment brought.
         undo = await repo.commit_tree(await repo.tree_of(rollout.previous_commit_hash), [faulty], "Undo")
         while (tip := await self.tip()) and await repo.is_ancestor(faulty, tip):
             if intended and await repo.resolve(intended) and await repo.is_ancestor(intended, tip):

@@ -49,8 +49,8 @@ class Ledger:
         self.change(status=to, history=[*self.current.history, Entered(status=to, at=now())], **fields)
         self._tell("\n".join(filter(None, [to, fields.get("rollback_reason"), fields["blocked_detail"]])))
 
-    def halt(self, to: DeployStatus, detail: str, tip: str | None) -> None:
-        self.move(to, blocked_detail=detail, halts=self.current.halts + 1, halted_tip=tip)
+    def halt(self, to: DeployStatus, detail: str, tip: str | None, **fields: Any) -> None:
+        self.move(to, blocked_detail=detail, halts=self.current.halts + 1, halted_tip=tip, **fields)
 
     def signal(self, signal_type: SignalType, status: SignalStatus, detail: str) -> None:
         """A sample that says the same as the last of its type is not kept."""
@@ -58,10 +58,13 @@ class Ledger:
         if not same_type or (same_type[-1].status, same_type[-1].detail) != (status, detail):
             self.change(signals=self._with(signal_type, status, detail))
 
-    def fail(self, to: DeployStatus, signal_type: SignalType, detail: str) -> None:
+    def fail(self, to: DeployStatus | None, signal_type: SignalType, detail: str) -> None:
         """The signal and the verdict are one write, so a kill gives a bad version no second chance."""
-        signals = self._with(signal_type, "fail", detail)
-        self.move(to, signals=signals, rollback_reason=f"{signal_type} failed: {detail}")
+        signals, reason = self._with(signal_type, "fail", detail), f"{signal_type} failed: {detail}"
+        if to:
+            self.move(to, signals=signals, rollback_reason=reason)
+        else:
+            self.change(signals=signals, rollback_reason=reason)
 
     def _with(self, signal_type: SignalType, status: SignalStatus, detail: str) -> list[Signal]:
         new = Signal(

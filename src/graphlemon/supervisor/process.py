@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from graphlemon import signals
 from graphlemon.attempts.record import load
 from graphlemon.domain.errors import Conflict, Refusal
 from graphlemon.domain.values import Value
@@ -76,11 +77,8 @@ async def _supervise(home: Home, settings: Settings, checkout: Path | None, list
         await supervisor.run()
 
     stopping, leaving = asyncio.Event(), asyncio.Event()
-    loop = asyncio.get_running_loop()
-    loop.add_signal_handler(signal.SIGUSR1, leaving.set)
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # Ignored under nohup.
-            loop.add_signal_handler(number, stopping.set)
+    signals.on_stop(stopping.set)
+    asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, leaving.set)
     try:
         with suppress(Stopped):
             await first(work(), live.keep_informed(), stopping.wait(), leaving.wait())

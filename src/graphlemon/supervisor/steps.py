@@ -11,6 +11,7 @@ from typing import NoReturn
 
 from graphlemon.attempts import events
 from graphlemon.domain.deployments import DeployStatus as Status
+from graphlemon.domain.deployments import SignalType
 from graphlemon.domain.errors import Refusal, Unavailable
 from graphlemon.home import Home
 from graphlemon.repo.git import GitError
@@ -21,6 +22,7 @@ from graphlemon.supervisor.branch import Branch, RevertConflict
 from graphlemon.supervisor.instances import Instance, Unhealthy
 from graphlemon.supervisor.ledger import Ledger, now
 from graphlemon.supervisor.live import Live
+from graphlemon.supervisor.migrations import check_sequence
 from graphlemon.supervisor.processes import first
 from graphlemon.supervisor.releases import Releases
 from graphlemon.supervisor.stores import Store
@@ -29,7 +31,8 @@ from graphlemon.supervisor.watch import Watch
 
 _RESTART_PAUSE_SECONDS = 1
 _RETRY = "resume this task or run `graphlemon deployments --retry`"
-_WORLD = (Refusal, GitError, OSError)
+# What the machine, the repository or the settings can do wrong, as against a candidate.
+_FAULTS = (Refusal, GitError, OSError)
 
 
 @dataclass
@@ -95,6 +98,7 @@ class Supervisor:
             await self._stand_by()
 
     async def _keep_up(self) -> None:
+        """Start the hub again whenever it dies. It never returns, so it is raced against other work."""
         while self.live.hub:
             await self.live.hub.process.exited()
             self.live.check_not_stopped()
@@ -120,6 +124,7 @@ class Supervisor:
                 await events.wait(wake, None)
 
     async def _find_work(self) -> bool:
+        """Open a deployment, or take up a halted one that a person has retried. False if neither is due."""
         ledger, newest = self.ledger, self.ledger.newest
         if newest and newest.status == Status.ROLLBACK_FAILED:
             if wished := ledger.journal.is_wished(newest, "retry"):
@@ -147,34 +152,44 @@ class Supervisor:
     async def _try_candidate(self) -> None:
         ledger, rollout = self.ledger, self.ledger.current
         candidate, previous = rollout.git_commit_hash, rollout.previous_commit_hash
+        try:
+            # A broken config.toml would stop any new hub, and is no fault of the candidate's.
+            self.settings = load_settings(self.home)
+            await self.releases.complete(previous, self.settings)
+            if rollout.status == Status.STAGED:
+                await check_sequence(self.branch.repo, ledger.journal.all(), await self.store.version())
+                await self.releases.stage(candidate, self.settings)
+                ledger.move(Status.CANDIDATE_STARTING)
+            if not rollout.rollback_reason:
+                await self._examine(candidate, previous)
+            if reason := ledger.current.rollback_reason:
+                async with self._trial().opened() as trial:
+                    await trial.control(previous, ledger.current.signals[-1].signal_type)
+                return ledger.move(Status.CHECK_FAILED, rollback_reason=reason)
+            self.settings = load_settings(self.home)
+        except _FAULTS as error:
+            advice = f"The hub runs on as it was, and nothing was reverted. Mend the cause, then {_RETRY}."
+            detail = f"The candidate could not be tried. {advice}\n\n{error}"
+            return ledger.halt(Status.BLOCKED, detail, candidate, rollback_reason=None)
+        return ledger.move(Status.CHECK_PASSED)
+
+    async def _examine(self, candidate: str, previous: str) -> None:
+        """A failure is only recorded: it counts once the previous version has passed the same check."""
+        ledger = self.ledger
 
         def started(port: int, database: str) -> None:
             ledger.change(candidate_port=port, candidate_db_path=database)
             if ledger.current.status == Status.CANDIDATE_STARTING:
                 ledger.move(Status.CHECKING)
 
-        try:
-            # A broken config.toml would stop any new hub, and is no fault of the candidate's.
-            self.settings = load_settings(self.home)
-            await self.releases.complete(previous, self.settings)
-            if rollout.status == Status.STAGED:
-                await self.releases.stage(candidate, self.settings)
-                ledger.move(Status.CANDIDATE_STARTING)
-            trial = self._trial()
-            async with trial.opened():
-                try:
-                    await trial.examine(
-                        candidate, previous, started, lambda kind, said: ledger.signal(kind, "ok", said)
-                    )
-                except Unhealthy as error:
-                    return ledger.fail(Status.CHECK_FAILED, error.signal_type, str(error))
-            self.settings = load_settings(self.home)
-        except _WORLD as error:
-            advice = f"The hub runs on as it was, and nothing was reverted. Mend the cause, then {_RETRY}."
-            return ledger.halt(
-                Status.BLOCKED, f"The candidate could not be tried. {advice}\n\n{error}", candidate
-            )
-        return ledger.move(Status.CHECK_PASSED)
+        def passed(signal_type: SignalType, detail: str) -> None:
+            ledger.signal(signal_type, "ok", detail)
+
+        async with self._trial().opened() as trial:
+            try:
+                await trial.examine(candidate, previous, started, passed)
+            except Unhealthy as error:
+                ledger.fail(None, error.signal_type, str(error))
 
     async def _cut_over(self) -> None:
         ledger = self.ledger
@@ -215,7 +230,7 @@ class Supervisor:
             if rollout.first_event_id is not None and rollout.last_event_id is None:
                 ledger.change(last_event_id=await self.store.newest_event_id())
             await self._serve(previous)
-        except (Unhealthy, *_WORLD) as error:
+        except (Unhealthy, *_FAULTS) as error:
             self.live.check_not_stopped()
             if isinstance(error, Unhealthy):
                 ledger.signal(error.signal_type, "fail", f"The previous version: {error}")
@@ -227,10 +242,9 @@ class Supervisor:
         ledger.signal("process_alive", "ok", "The previous version is live again.")
         ledger.signal("http_health", "ok", "The previous version answers on the live port.")
         try:
-            trial = self._trial()
-            async with trial.opened():
+            async with self._trial().opened() as trial:
                 await trial.canary(previous)
-        except (Unhealthy, *_WORLD) as error:
+        except (Unhealthy, *_FAULTS) as error:
             ledger.signal("canary_task", "fail", f"The previous version: {error}")
             return await self._give_up(
                 "The previous version is live again, but it fails the canary too.",
@@ -243,8 +257,9 @@ class Supervisor:
         ledger, rollout = self.ledger, self.ledger.current
         try:
             await self.branch.revert(rollout, lambda commit: ledger.change(revert_commit=commit))
-        except (RevertConflict, LandingRefused, *_WORLD) as error:
+        except (RevertConflict, LandingRefused, *_FAULTS) as error:
             conflict = isinstance(error, RevertConflict)
+            # A person who commits and then retries is taken to have settled the conflict.
             by_hand = conflict and rollout.halts and await self.branch.tip() != rollout.halted_tip
             if not by_hand:
                 remedy = "Take the change out by hand and commit" if conflict else "Mend the cause"
@@ -263,7 +278,7 @@ class Supervisor:
             f"No data is lost, and nothing more is deployed until you act. {advice}"
         )
         tip = None
-        with suppress(*_WORLD):
+        with suppress(*_FAULTS):
             tip = await self.branch.tip()
         self.ledger.halt(Status.ROLLBACK_FAILED, detail, tip)
 

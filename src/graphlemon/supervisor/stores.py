@@ -93,14 +93,18 @@ class Store:
                 connection.exec_driver_sql(f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
 
     @threaded
-    def census(self) -> tuple[str, dict[str, int]]:
-        """Its schema's version, and how many rows each table has."""
+    def version(self) -> str:
+        """The number of its last migration."""
         with self._connect() as connection:
-            count = sql.select(sql.func.count())
-            rows = {
+            return str(connection.scalar(text(f"SELECT version_num FROM {_VERSION_TABLE}")))
+
+    @threaded
+    def row_counts(self) -> dict[str, int]:
+        count = sql.select(sql.func.count())
+        with self._connect() as connection:
+            return {
                 each.name: connection.scalar(count.select_from(each)) or 0 for each in _tables(connection)
             }
-            return str(connection.scalar(text(f"SELECT version_num FROM {_VERSION_TABLE}"))), rows
 
     @threaded
     def empty(self) -> None:

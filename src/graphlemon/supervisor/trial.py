@@ -10,6 +10,7 @@ import tomllib
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+from typing import Self
 
 import tomlkit
 
@@ -43,11 +44,11 @@ class Trial:
         self._record = run / "trial.json"
 
     @asynccontextmanager
-    async def opened(self) -> AsyncIterator[None]:
+    async def opened(self) -> AsyncIterator[Self]:
         await self.clear()
         (self.folder / "tmp").mkdir(parents=True)
         try:
-            yield
+            yield self
         finally:
             with suppress(Unavailable):  # The next trial clears up first.
                 await self.clear()
@@ -62,22 +63,20 @@ class Trial:
         self, candidate: str, previous: str, started: Callable[[int, str], None], passed: Passed
     ) -> None:
         """Raises Unhealthy at the first failure."""
-        seconds = self._settings.supervisor.health_check_seconds
         copy = await self._store.copy(self.folder)
-        version, rows = await copy.census()
+        version, rows = await copy.version(), await copy.row_counts()
         async with self._on_standby(candidate, copy) as hub:
             started(int(hub.url.rpartition(":")[2]), str(copy))
-            await hub.check_health(seconds)
+            await hub.check_health(self._settings.supervisor.health_check_seconds)
             passed("process_alive", "The candidate started on a copy of the database.")
         try:
-            new_version, new_rows = await copy.census()
+            migrated, new_rows = await copy.version() != version, await copy.row_counts()
         except Unavailable as error:
             raise Unhealthy("http_health", f"The candidate left its database unreadable. {error}") from None
-        migrated = new_version != version
         if migrated and (lost := [table for table in rows if new_rows.get(table, 0) < rows[table]]):
             raise Unhealthy("http_health", f"Its migration loses rows of {', '.join(lost)}.")
-        async with _way_back(), self._on_standby(previous, copy) as hub:
-            await hub.check_health(seconds)
+        async with _way_back():
+            await self._check_answers(previous, copy)
         passed("http_health", "The candidate, and then the previous version, answered from that copy.")
 
         # Emptied, the copy has the schema that the migration really made, and no work of the user's.
@@ -89,6 +88,19 @@ class Trial:
                 await self.canary(previous, copy)
         passed("canary_task", canary.PASSED)
 
+    async def control(self, previous: str, failed: SignalType) -> None:
+        """Raises Unavailable if the previous version fails the same check as the candidate did."""
+        try:
+            if failed == "canary_task":
+                await self.canary(previous)
+            else:
+                await self._check_answers(previous, await self._store.copy(self.folder))
+        except Unhealthy as error:
+            raise Unavailable(
+                f"It failed {failed}, but so does the version that is serving, so look for the cause "
+                f"on this machine or in its settings. {error}"
+            ) from None
+
     async def canary(self, commit: str, store: Store | None = None) -> None:
         folder = self._new_folder()
         # Landlock nests, so there the candidate's own sandbox is tried too. Seatbelt does not.
@@ -96,6 +108,10 @@ class Trial:
         config = {**canary.config(folder), "sandbox": {"enabled": nests, "readable": [str(folder)]}}
         async with self._hub(commit, folder, config, store or Store.at(folder / "canary.db")) as hub:
             await hub.check("canary_task", self._settings.supervisor.canary_seconds, canary.run(hub, folder))
+
+    async def _check_answers(self, commit: str, store: Store) -> None:
+        async with self._on_standby(commit, store) as hub:
+            await hub.check_health(self._settings.supervisor.health_check_seconds)
 
     @asynccontextmanager
     async def _on_standby(self, commit: str, store: Store) -> AsyncIterator[Instance]:
