@@ -1,21 +1,19 @@
 """Talks to the hub. Every command imports this, so it needs the standard library alone."""
 
 import json as jsonlib
-import secrets
 import sys
 import time
 import weakref
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
-from http.client import HTTPConnection, HTTPException, HTTPResponse
+from contextlib import ExitStack, contextmanager, suppress
+from http.client import HTTPException, HTTPResponse, NotConnected
 from typing import Any, Self
 from urllib.parse import quote, unquote, urlencode, urlsplit
 
-from graphlemon.domain import tokens
+from graphlemon.client.connection import Connection
 from graphlemon.domain.errors import Unavailable, refusal_with_status
 from graphlemon.home import Home
 
-GREETING_SECONDS = 30
 _FRESH_SECONDS = 0.05
 Params = Mapping[str, Any] | None
 
@@ -29,23 +27,28 @@ def segment(text: str) -> str:
     return quote(text, safe="", errors="replace")
 
 
+def _close_all(connections: list[Connection]) -> None:
+    with suppress(IndexError):  # Another thread may take the last.
+        while True:
+            connections.pop().close()
+
+
 class HubClient:
-    """Each request finds the hub anew, so one client serves many threads and outlasts a restart."""
+    """One client serves many threads, and outlasts a restart of the hub."""
 
     def __init__(self, home: Home) -> None:
         self.home = home
         self.started = False  # Whether `connect` had to start the hub.
         self._told: str | None = None
-        self._spare: dict[HTTPConnection, float] = {}  # That of `connect`, and when it was opened.
+        self._idle: list[Connection] = []  # The connection that was used last, if it is still open.
+        weakref.finalize(self, _close_all, self._idle)
 
     @classmethod
     def connect(cls, home: Home, start: bool) -> Self:
         """With `start`, a hub is started if none runs. It outlives this process."""
         client = cls(home)
         try:
-            connection = client._open()
-            client._spare[connection] = time.monotonic()
-            weakref.finalize(client, connection.close)
+            client.greet()
         except NoHub:
             if not start:
                 raise
@@ -53,6 +56,14 @@ class HubClient:
 
             client.started = start_hub(home)
         return client
+
+    def greet(self) -> None:
+        """Open the connection that the next request will use. Raises `NoHub`."""
+        self._keep(self._open())
+
+    @property
+    def is_connected(self) -> bool:
+        return any(connection.is_open() for connection in self._idle[:])
 
     @property
     def url(self) -> str:
@@ -85,43 +96,46 @@ class HubClient:
         given = {name: value for name, value in (params or {}).items() if value is not None}
         target = f"{path}?{urlencode(given, errors='replace')}" if given else path
         body = None if json is None else jsonlib.dumps(json, ensure_ascii=False).encode(errors="replace")
-        with closing(self._take_spare() or self._open()) as connection:
-            headers = {"authorization": f"Bearer {self.home.token()}", "content-type": "application/json"}
-            try:
-                connection.request(method, target, body, headers)
-                response = connection.getresponse()
+        try:
+            connection, response = self._send(method, target, body)
+            with ExitStack() as unfinished:
+                unfinished.callback(connection.close)
                 self._tell(response.getheader("graphlemon-notice"))
                 if response.status >= 400:
                     details = jsonlib.loads(response.read())
                     raise refusal_with_status(response.status, details.pop("error"), **details)
                 yield response
-            except (OSError, HTTPException, jsonlib.JSONDecodeError) as error:
-                raise NoHub(f"The hub went away while it was answering: {error}") from None
+                unfinished.pop_all()
+            self._keep(connection)
+        except (OSError, HTTPException, jsonlib.JSONDecodeError) as error:
+            raise NoHub(f"The hub went away while it was answering: {error}") from None
 
-    def _take_spare(self) -> HTTPConnection | None:
-        """A request that follows `connect` at once need not greet the hub again."""
-        with suppress(KeyError):
-            connection, opened = self._spare.popitem()
-            if time.monotonic() - opened < _FRESH_SECONDS:
-                return connection
+    def _send(self, method: str, target: str, body: bytes | None) -> tuple[Connection, HTTPResponse]:
+        """A hub that stops or hands over closes idle connections, perhaps just as a request sets out.
+
+        A read can be sent again. A write cannot, so it takes only a new connection, which the hub waits for.
+        """
+        with suppress(IndexError):
+            connection = self._idle.pop()
+            if method == "GET":
+                with suppress(ConnectionError, NotConnected):
+                    return connection, connection.ask(method, target, body)
+            elif time.monotonic() - connection.opened < _FRESH_SECONDS:
+                return connection, connection.ask(method, target, body)
             connection.close()
-        return None
+        connection = self._open()
+        return connection, connection.ask(method, target, body)
 
-    def _open(self) -> HTTPConnection:
-        """A connection whose other end has shown that it knows the token, before it is sent the token."""
-        address = urlsplit(self.url)
-        connection = HTTPConnection(address.netloc, timeout=GREETING_SECONDS)
-        challenge = secrets.token_hex(8)
+    def _keep(self, connection: Connection) -> None:
+        _close_all(self._idle)
+        self._idle.append(connection)
+
+    def _open(self) -> Connection:
+        address = urlsplit(self.url).netloc
         try:
-            connection.request("GET", f"/api/health?challenge={challenge}")
-            proof = jsonlib.loads(connection.getresponse().read())["proof"]
-            if tokens.same(proof, tokens.proof(self.home.token(), connection.port, challenge)):
-                connection.sock.settimeout(None)
-                return connection
+            return Connection(address, self.home.token())
         except (OSError, HTTPException, ValueError, LookupError, TypeError):
-            pass
-        connection.close()
-        raise self._no_hub()
+            raise self._no_hub() from None
 
     def _no_hub(self) -> NoHub:
         return NoHub(f"No hub is running on {self.home.root}. Start one with `graphlemon serve --detach`.")

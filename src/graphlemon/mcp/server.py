@@ -1,6 +1,7 @@
 """Serves the tools and the workflow prompt on stdio."""
 
 import json
+from functools import partial
 from importlib.metadata import version
 from importlib.resources import files
 from typing import Any
@@ -33,8 +34,8 @@ def build(session: Session) -> Server[Any]:
         if not (tool := tools.get(call.name)):
             raise MCPError(types.INVALID_PARAMS, f"Unknown tool: {call.name}")
         try:
-            arguments = tool.arguments(call.arguments or {})
-            return _result(*await tool.function(await session.reach(), **arguments))
+            work = partial(tool.function, session, **tool.arguments(call.arguments or {}))
+            return _result(*await session.run(work, reads=tool.effect == "reads"))
         except Refusal as refusal:
             advice = _NEXT_STEP.get(refusal.status, "Tell the human.")
             return _result(refusal.message, {**refusal.extra, "next": advice}, failed=True)

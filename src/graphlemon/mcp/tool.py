@@ -24,7 +24,7 @@ class Tool:
     def __init__(self, function: Function, effect: Effect) -> None:
         self.name = function.__name__
         self.function = function
-        self._effect = effect
+        self.effect = effect
 
     @cached_property
     def _model(self) -> type[BaseModel]:
@@ -37,13 +37,13 @@ class Tool:
 
     def described(self) -> types.Tool:
         text = " ".join((self.function.__doc__ or "").split())
-        destructive = self._effect == "destructive"
+        destructive = self.effect == "destructive"
         return types.Tool(
             name=self.name,
             description=f"DESTRUCTIVE: ask the human first. {text}" if destructive else text,
             input_schema=self._model.model_json_schema(),
             annotations=types.ToolAnnotations(
-                read_only_hint=self._effect == "reads", destructive_hint=destructive, open_world_hint=False
+                read_only_hint=self.effect == "reads", destructive_hint=destructive, open_world_hint=False
             ),
         )
 

@@ -15,6 +15,8 @@ from graphlemon.engine.hub import Hub
 # How long requests in flight get to finish when the hub stops.
 GRACE_SECONDS = 3
 HANDOVER_GRACE_SECONDS = 20
+# An agent thinks between two calls of a tool, and each new connection costs it a greeting.
+KEEP_ALIVE_SECONDS = 600
 
 
 def whole_app(hub: Hub, token: str | None) -> FastAPI:
@@ -32,6 +34,7 @@ async def serving(app: FastAPI, listener: socket.socket) -> AsyncIterator[None]:
         log_config=None,
         access_log=False,  # A link carries the token.
         proxy_headers=False,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
         ws_max_size=64 * 1024,
         ws_per_message_deflate=False,
     )
