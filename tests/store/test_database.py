@@ -41,7 +41,8 @@ def test_the_migrations_give_the_declared_schema(url):
     with closing(open_backend(url)) as backend:
         backend.begin()
         schema.upgrade(backend.connection)
-        differences = compare_metadata(MigrationContext.configure(backend.connection), schema.metadata())
+        context = MigrationContext.configure(backend.connection, opts={"include_name": schema.is_declared})
+        differences = compare_metadata(context, schema.metadata())
     # Alembic does not know that one index is declared for SQLite alone.
     expected = [] if url.startswith("sqlite") else [("add_index", "ix_task_project_id_task_id_goal_text")]
     assert [(change, subject.name) for change, subject in differences] == expected

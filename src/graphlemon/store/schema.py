@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import Connection, MetaData, inspect, text
 
 from graphlemon.store import tables
+from graphlemon.store.tables import search
 from graphlemon.store.tables.base import Record
 
 if TYPE_CHECKING:
@@ -20,6 +21,11 @@ def metadata() -> MetaData:
     for module in iter_modules(tables.__path__):
         import_module(f"{tables.__name__}.{module.name}")
     return Record.metadata
+
+
+def is_declared(name: str | None, *_: object) -> bool:
+    """For Alembic, which would take the tables of the search index for strays."""
+    return not (name or "").startswith(search.TABLE)
 
 
 def revisions() -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from alembic import context
 from sqlalchemy import Enum, TypeDecorator
 
-from graphlemon.store.schema import metadata
+from graphlemon.store.schema import is_declared, metadata
 
 
 def plain_type(kind: str, item: Any, _: Any) -> str | Literal[False]:
@@ -18,6 +18,7 @@ def plain_type(kind: str, item: Any, _: Any) -> str | Literal[False]:
 context.configure(
     context.config.attributes["connection"],
     target_metadata=metadata(),
+    include_name=is_declared,
     render_as_batch=True,
     render_item=plain_type,
 )

@@ -5,6 +5,7 @@ ORM reads the same form, but it would add 8 MB to a hub, and slow every statemen
 """
 
 from abc import ABC
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -111,12 +112,16 @@ def _stored_as(kind: Any) -> Any:
 
 def as_dict(row: Any, *only: str) -> Json:
     """A row's columns: all of them, or those named."""
-    if only:
-        return {name: getattr(row, name) for name in only}
-    return dict(zip(_plain(row._fields), row, strict=True))
+    return {name: getattr(row, name) for name in only} if only else as_dicts([row])[0]
+
+
+def as_dicts(rows: Sequence[Any]) -> list[Json]:
+    """The rows of one statement."""
+    names = _plain(rows[0]._fields) if rows else ()
+    return [dict(zip(names, row, strict=True)) for row in rows]
 
 
 @cache
-def _plain(names: tuple[str, ...]) -> list[str]:
+def _plain(names: tuple[str, ...]) -> tuple[str, ...]:
     """A column's name is a subclass of `str`, which is many times slower to encode as a key of JSON."""
-    return list(map(str.__str__, names))
+    return tuple(map(str.__str__, names))

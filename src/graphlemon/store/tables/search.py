@@ -1,0 +1,39 @@
+"""SQLite's index of the trigrams in each goal, by which a search need not read every goal.
+
+A trigger keeps it, so it stays right under the release before too. It holds no text and no positions: it
+names the tasks that may hold a keyword, and `LIKE` decides. PostgreSQL would need an extension.
+"""
+
+from typing import Any
+
+import sqlalchemy as sql
+
+from graphlemon.store.tables.tasks import Task
+from graphlemon.store.tables.types import Words
+
+TABLE = "task_search"
+_MOST_TRIGRAMS = 40
+
+
+@sql.event.listens_for(Task.__table__, "after_create")
+def _create(_: sql.Table, connection: sql.Connection, **__: Any) -> None:
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql(
+            f"CREATE VIRTUAL TABLE {TABLE} "
+            "USING fts5(goal_text, content='', detail=none, columnsize=0, tokenize=trigram)"
+        )
+        # A task is never deleted, and its goal never changes.
+        connection.exec_driver_sql(
+            f"CREATE TRIGGER {TABLE}_insert AFTER INSERT ON task BEGIN "
+            f"INSERT INTO {TABLE} (rowid, goal_text) VALUES (new.rowid, new.goal_text); END"
+        )
+
+
+def candidates(keyword: str) -> sql.Select[int] | None:
+    """The `rowid` of each task that may hold the keyword. None if it is too short to have a trigram."""
+    trigrams = dict.fromkeys(keyword[at : at + 3] for at in range(len(keyword) - 2))
+    if not trigrams:
+        return None
+    query = " ".join('"' + each.replace('"', '""') + '"' for each in list(trigrams)[:_MOST_TRIGRAMS])
+    index = sql.table(TABLE, sql.column("rowid", sql.Integer), sql.column(TABLE, Words))
+    return sql.select(index.c.rowid).where(index.c[TABLE].match(query))
