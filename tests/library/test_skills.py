@@ -6,7 +6,7 @@ from sqlalchemy import URL
 from support.repos import git, write
 
 from graphlemon.domain.errors import Refusal, Unavailable
-from graphlemon.engine import skills
+from graphlemon.engine import profiles, skills
 from graphlemon.engine.clock import Clock
 from graphlemon.engine.hub import Hub
 from graphlemon.settings import Settings
@@ -125,9 +125,7 @@ async def test_a_hand_edit_gets_its_own_commit_before_it_is_overwritten(hub):
     assert text(hub) == mine
 
 
-@pytest.mark.parametrize(
-    "revision", [None, "", "--output=x", "HEAD:org-graph.toml", "f" * 40, "HEAD~9", "a\nb"]
-)
+@pytest.mark.parametrize("revision", ["", "--output=x", "HEAD:org-graph.toml", "f" * 40, "HEAD~9", "a\nb"])
 async def test_a_diff_takes_only_commits(hub, revision):
     with pytest.raises(Refusal) as refusal:
         await skills.diff(hub, "HEAD", revision)
@@ -173,8 +171,8 @@ async def test_the_rows_follow_the_files_and_a_broken_skill_can_be_mended(hub):
     write(root, {"org-graph.toml": graph, "skills/brd/SKILL.md": None, CODING: "no front matter"})
     await skills.sync(hub)
     first, second = git(root, "rev-parse", "HEAD^", "HEAD").split()
-    assert (skills.org_graph(hub)["version"], skills.org_graph(hub)["max_rounds"]) == (second, 2)
-    assert [each["current_git_commit_sha"] for each in skills.profiles(hub)] == [first] * 3
+    assert (profiles.org_graph(hub)["version"], profiles.org_graph(hub)["max_rounds"]) == (second, 2)
+    assert [each["current_git_commit_sha"] for each in profiles.profiles(hub)] == [first] * 3
     assert row(hub, "brd")["status"] == "archived"
     assert CODING in row(hub)["error"]
     await edit(hub, "Mended.")
@@ -192,7 +190,7 @@ async def test_a_profile_is_imported_beside_the_packaged_one(hub, tmp_path):
     }
     write(tmp_path / "profile", profile)
     original = text(hub)
-    imported = await skills.import_profile(hub, tmp_path / "profile", "coder")
+    imported = await profiles.import_profile(hub, tmp_path / "profile", "coder")
     assert imported["skills"] == ["coder-coding", "tdd"]
     system = hub.library.system("coder", "tdd")
     assert system.startswith("You are a Coder") and "Be terse.\n\nRun the linter." in system
@@ -206,7 +204,7 @@ async def test_a_profile_is_imported_beside_the_packaged_one(hub, tmp_path):
         "code",
     )
     assert text(hub) == original
-    assert await skills.import_profile(hub, tmp_path / "profile", "coder") == imported
+    assert await profiles.import_profile(hub, tmp_path / "profile", "coder") == imported
 
 
 @pytest.mark.parametrize(
@@ -221,7 +219,7 @@ async def test_a_profile_is_imported_beside_the_packaged_one(hub, tmp_path):
 async def test_an_unusable_profile_changes_nothing(hub, tmp_path, files, role, words):
     write(tmp_path / "profile", files)
     with pytest.raises(Refusal, match=words):
-        await skills.import_profile(hub, tmp_path / "profile", role)
+        await profiles.import_profile(hub, tmp_path / "profile", role)
     assert git(hub.library.root, "status", "--porcelain") == ""
     assert git(hub.library.root, "rev-list", "--count", "HEAD") == "1"
 

@@ -21,8 +21,6 @@ from graphlemon.engine.library_history import History
 from graphlemon.engine.prompts import without_markers
 from graphlemon.home import Home
 
-__all__ = ["ORG_GRAPH", "Library", "Skill", "Step", "persona_files", "skill_file"]
-
 PACKAGED = Path(__file__).parents[1] / "library"
 ORG_GRAPH = "org-graph.toml"
 # Prompts stay in the package: their variables change with the code.

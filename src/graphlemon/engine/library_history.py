@@ -109,6 +109,18 @@ class History:
         found = await self.git("cat-file", "--batch-check", stdin=f"{revision}^{{commit}}\n")
         return found.split()[0] if found.split()[1] == "commit" else None
 
+    async def diff(self, *revisions: str) -> str | None:
+        """None if either is not a commit."""
+        if not all(map(_REVISION.fullmatch, revisions)):
+            return None
+        try:
+            commits = (f"{revision}^{{commit}}" for revision in revisions)
+            return await self.git("diff", "--no-ext-diff", "--no-color", *commits, "--")
+        except Unavailable:
+            if all([await self.resolve(revision) for revision in revisions]):
+                raise
+            return None
+
     async def content_at(self, commit: str, name: str) -> bytes | None:
         if not await self.git("ls-tree", commit, "--", name):
             return None

@@ -11,23 +11,9 @@ from graphlemon.engine.hub import Hub
 from graphlemon.engine.library import skill_file
 from graphlemon.engine.library_files import TEXT_LIMIT, parse_skill, with_front_matter, write_whole
 from graphlemon.engine.library_index import digest_of, editing, settle
-from graphlemon.engine.profiles import import_profile, org_graph, profiles
 from graphlemon.store.tables.base import as_dict
 from graphlemon.store.tables.skills import SkillEntry, SkillIteration
 from graphlemon.store.tables.tasks import Bug
-
-__all__ = [
-    "audit",
-    "diff",
-    "import_profile",
-    "listing",
-    "org_graph",
-    "profiles",
-    "rollback",
-    "standing_edit",
-    "sync",
-    "update",
-]
 
 
 async def sync(hub: Hub) -> None:
@@ -41,17 +27,18 @@ async def sync(hub: Hub) -> None:
 
 
 def listing(hub: Hub) -> list[Json]:
-    return [_described(hub, entry) for entry in hub.db.all(SkillEntry, order=SkillEntry.skill_id)]
+    latest = {each.skill_id: each for each in hub.db.all(SkillIteration, order=SkillIteration.number)}
+    entries = hub.db.all(SkillEntry, order=SkillEntry.skill_id)
+    return [_described(hub, entry, latest.get(entry.skill_id)) for entry in entries]
 
 
-def _described(hub: Hub, entry: SkillEntry) -> Json:
-    iterations = _iterations(hub, entry.skill_id)
+def _described(hub: Hub, entry: SkillEntry, latest: SkillIteration | None) -> Json:
     described = {
         **as_dict(entry),
         "description": "",
         "error": None,
-        "iteration_count": len(iterations),
-        "last_iterated_at": iterations[-1].applied_at if iterations else None,
+        "iteration_count": latest.number if latest else 0,
+        "last_iterated_at": latest and latest.applied_at,
     }
     try:
         described["description"] = hub.library.skill(entry.skill_id).description
@@ -68,14 +55,13 @@ def audit(hub: Hub, skill_id: str) -> list[SkillIteration]:
     return _iterations(hub, skill_id)
 
 
-async def diff(hub: Hub, before: str | None, after: str | None) -> str:
-    commits = []
-    for field, revision in (("before", before), ("after", after)):
-        if not (commit := await hub.library.history.resolve(revision or "")):
-            message = f"`{field}` must be a commit of the skill library, as a skill's audit log lists them."
-            raise Refusal(message, code="INVALID_INPUT", field=field)
-        commits.append(commit)
-    return await hub.library.history.git("diff", "--no-ext-diff", "--no-color", *commits, "--")
+async def diff(hub: Hub, before: str, after: str) -> str:
+    history = hub.library.history
+    if (text := await history.diff(before, after)) is not None:
+        return text
+    field = "after" if await history.resolve(before) else "before"
+    message = f"`{field}` must be a commit of the skill library, as a skill's audit log lists them."
+    raise Refusal(message, code="INVALID_INPUT", field=field)
 
 
 async def update(

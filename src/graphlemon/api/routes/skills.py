@@ -4,7 +4,7 @@ from fastapi import Response
 
 from graphlemon.api.bodies import ProfileImport, Rollback, SkillUpdate
 from graphlemon.api.context import HubDep, new_router, reply
-from graphlemon.engine import skills
+from graphlemon.engine import profiles, skills
 from graphlemon.store.tables.base import as_dict
 
 router = new_router("skills", "/api")
@@ -24,7 +24,7 @@ async def diff_skills(hub: HubDep, before: str, after: str) -> Response:
 @router.post("/skills/import")
 async def import_profile(hub: HubDep, body: ProfileImport) -> Response:
     """Copy in a folder's SOUL.md, AGENTS.md and skills for one role. Code: PATH_NOT_FOUND."""
-    return reply(await skills.import_profile(hub, body.folder, body.role))
+    return reply(await profiles.import_profile(hub, body.folder, body.role))
 
 
 @router.get("/skills/{skill_id}/audit")
@@ -55,9 +55,9 @@ async def roll_back_skill(hub: HubDep, skill_id: str, body: Rollback) -> Respons
 
 @router.get("/org-graph")
 async def get_org_graph(hub: HubDep) -> Response:
-    return reply(skills.org_graph(hub))
+    return reply(profiles.org_graph(hub))
 
 
 @router.get("/profiles")
 async def list_profiles(hub: HubDep) -> Response:
-    return reply(skills.profiles(hub))
+    return reply(profiles.profiles(hub))

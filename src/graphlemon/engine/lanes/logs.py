@@ -17,6 +17,12 @@ from graphlemon.store.tables.attempts import Attempt
 from graphlemon.store.tables.lanes import Lane
 
 _TAIL_BYTES = 1 << 20
+_SIZES = (
+    sql.select(Attempt.attempt_id, Attempt.lane_id, Attempt.status, Attempt.log_bytes)
+    .join(Lane, (Lane.lane_id == Attempt.lane_id) & (Attempt.started_at >= Lane.created_at))
+    .where(Lane.lane_id.in_(sql.bindparam("only", expanding=True)))
+    .where(Attempt.kind == "agent", Attempt.log_status != "purged")
+)
 
 
 def outside_folder(hub: Hub) -> Path:
@@ -85,12 +91,7 @@ def find(hub: Hub, lane_id: str) -> Log:
 
 def sizes(hub: Hub, only: Collection[str]) -> dict[str, int]:
     found: dict[str, int] = {}
-    statement = (
-        sql.select(Attempt.attempt_id, Attempt.lane_id, Attempt.status, Attempt.log_bytes)
-        .join(Lane, (Lane.lane_id == Attempt.lane_id) & (Attempt.started_at >= Lane.created_at))
-        .where(Lane.lane_id.in_(only), Attempt.kind == "agent", Attempt.log_status != "purged")
-    )
-    for row in hub.db.rows(statement):
+    for row in hub.db.rows(_SIZES, {"only": list(only)}):
         size = logs.size(hub.home, [row.attempt_id]) if row.status == "running" else row.log_bytes
         found[row.lane_id] = found.get(row.lane_id, 0) + size
     if (folder := outside_folder(hub)).is_dir():

@@ -4,7 +4,6 @@ import asyncio
 import codecs
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import suppress
-from hashlib import sha256
 from typing import Any
 
 from pydantic_core import to_json
@@ -33,7 +32,7 @@ class Snapshot:
         self._hub, self._kind, self._key, self._read, self._order = hub, kind, key, read, order
         self._stale: set[str] | None = None  # None: everything.
         self._outgrown = False
-        self._sent: bytes | None = None  # A digest.
+        self._sent = False
 
     def touch(self, key: str) -> None:
         if self._stale is not None:
@@ -49,22 +48,20 @@ class Snapshot:
         stale, self._stale = self._stale, set()
         outgrown, self._outgrown = self._outgrown, False
         if stale is None:
-            self.items, stale = {}, set(lists.current(self._hub, self._kind))
-        elif outgrown:
-            self.items = {
-                key: self.items[key] for key in self.items.keys() & lists.current(self._hub, self._kind)
-            }
-        elif not stale:
+            items, stale = {}, set(lists.current(self._hub, self._kind))
+        elif outgrown or stale:
+            listed = set(lists.current(self._hub, self._kind)) if outgrown else self.items
+            items = {key: item for key, item in self.items.items() if key in listed and key not in stale}
+        else:
             return None
-        for key in stale:
-            self.items.pop(key, None)
-        async for page in lists.pages(self._hub, self._read, list(stale)):
+        async for page in lists.pages(self._hub, self._read, sorted(stale)):
             for item in page:
-                self.items[item[self._key]] = self._order(item), to_json(item, inf_nan_mode="null")
+                items[item[self._key]] = self._order(item), to_json(item, inf_nan_mode="null")
                 each(item)
-        array = b"[%b]" % b",".join(data for _, data in sorted(self.items.values()))
-        before, self._sent = self._sent, sha256(array).digest()
-        return None if before == self._sent else array
+        if self._sent and items == self.items:
+            return None
+        self.items, self._sent = items, True
+        return b"[%b]" % b",".join(data for _, data in sorted(items.values()))
 
 
 class Follower:

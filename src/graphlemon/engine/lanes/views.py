@@ -1,7 +1,9 @@
 """What the API, the event stream and the console show of lanes and plans."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from operator import itemgetter
+from typing import Any
 
 import sqlalchemy as sql
 
@@ -10,41 +12,84 @@ from graphlemon.domain.values import Json
 from graphlemon.engine.hub import Hub
 from graphlemon.engine.lanes import approvals, gate, logs, plans, records
 from graphlemon.engine.verification import records as verification
-from graphlemon.store.tables.base import as_dict
+from graphlemon.store.tables.base import as_dict, as_dicts
 from graphlemon.store.tables.lanes import Approval, Finding, Lane, Message, Plan, Revision, Verification
 
 _NEWEST_EVIDENCE = 10
 _APPROVAL = ("id", "requested_at", "resolved_at", "decision", "resolved_by", "verified_by")
 _REVISION = ("id", "revision", "content", "created_at", "approved_at", "approved_by")
+_SHOWN = (
+    *("lane_id", "status", "lane_type", "owned_paths", "worktree_path", "attempt_count"),
+    *("last_message_at", "last_message_type", "plan_revision_id", "task_id", "failure"),
+)
+
+# These run after every change while a client follows `/events`, and building one costs more than running it.
+_ONLY: Any = sql.bindparam("only", expanding=True)
+_LISTING = (
+    sql.select(Lane.lane_id, Lane.status, Lane.worktree_path, Lane.plan_revision_id)
+    .add_columns(Revision.plan_id, Revision.revision, Revision.approved_at)
+    .outerjoin(Revision)
+    .where(Lane.lane_id.in_(_ONLY))
+)
+_LANES = sql.select(*Lane.__table__.c[_SHOWN]).where(Lane.lane_id.in_(_ONLY))
+_ASKED = sql.select(Approval).where(Approval.lane_id.in_(_ONLY)).order_by(Approval.requested_at.desc())
+_PLACE = sql.func.row_number().over(partition_by=Message.lane_id, order_by=Message.id.desc())
+_RANKED = (
+    sql.select(Message.id, _PLACE.label("place"))
+    .where(Message.lane_id.in_(_ONLY), Message.message_type == "EVIDENCE")
+    .subquery()
+)
+_LATEST_EVIDENCE = (
+    sql.select(Message)
+    .where(Message.id.in_(sql.select(_RANKED.c.id).where(_RANKED.c.place <= _NEWEST_EVIDENCE)))
+    .order_by(Message.id.desc())
+)
+_REVISION_IDS = sql.select(Revision.id).where(Revision.plan_id.in_(_ONLY))
+_RUNS = (
+    sql.select(Verification)
+    .where(Verification.plan_revision_id.in_(_REVISION_IDS))
+    .order_by(Verification.attempt)
+)
+_FLAGS = sql.select(Approval).where(Approval.plan_revision_id.in_(_REVISION_IDS), approvals.IS_OPEN)
+_OPEN_FINDINGS = (
+    sql.select(Verification.plan_revision_id, Finding.id, Finding.finding, Finding.subject, Finding.locations)
+    .join(Finding)
+    .where(Finding.state == "open", Verification.plan_revision_id.in_(_REVISION_IDS))
+    .order_by(*verification.OLDEST_FIRST)
+)
+_PLANS = (
+    sql.select(Plan.plan_id, Plan.title, Plan.task_id, Revision.id, Revision.revision)
+    .add_columns(Revision.approved_at, Revision.approved_by, Revision.landed_at)
+    .join(Revision)
+    .where(Revision.plan_id.in_(_ONLY))
+    .order_by(Revision.revision.desc())
+)
+_COUNT = sql.select(sql.func.count()).select_from(Lane)
+_RUNNING = _COUNT.where(Lane.status == LaneStatus.RUNNING)
+_UNAPPROVED = _COUNT.where(
+    Lane.status == LaneStatus.PENDING,
+    sql.exists().where(Revision.id == Lane.plan_revision_id, Revision.approved_at.is_(None)),
+)
+
+
+def _rows(hub: Hub, statement: sql.Executable, only: Collection[str]) -> Sequence[Any]:
+    return hub.db.rows(statement, {"only": list(only)})
 
 
 def listing(hub: Hub, only: Collection[str]) -> list[Json]:
-    statement = sql.select(
-        Lane.lane_id,
-        Lane.status,
-        Lane.worktree_path,
-        Lane.plan_revision_id,
-        Revision.plan_id,
-        Revision.revision,
-        Revision.approved_at,
-    ).outerjoin(Revision)
-    found = hub.db.rows(statement.where(Lane.lane_id.in_(only)))
-    return sorted(map(as_dict, found), key=lambda lane: lane["lane_id"])
+    return sorted(as_dicts(_rows(hub, _LISTING, only)), key=itemgetter("lane_id"))
 
 
 def counts(hub: Hub) -> Json:
-    unapproved = sql.exists().where(Revision.id == Lane.plan_revision_id, Revision.approved_at.is_(None))
     return {
         "lanes": hub.db.count(Lane),
-        "running": hub.db.count(Lane, Lane.status == LaneStatus.RUNNING),
-        "unapproved": hub.db.count(Lane, Lane.status == LaneStatus.PENDING, unapproved),
+        "running": hub.db.scalar(_RUNNING),
+        "unapproved": hub.db.scalar(_UNAPPROVED),
     }
 
 
 def overview(hub: Hub, only: Collection[str]) -> list[Json]:
-    asked = {
-        each.lane_id: each for each in hub.db.all(Approval, Approval.lane_id.in_(only), approvals.IS_OPEN)
-    }
+    asked = {each.lane_id: each for each in _rows(hub, _ASKED, only) if not each.resolved_at}
     rows = {lane.lane_id: lane for lane in hub.db.all(Lane, Lane.lane_id.in_(only))}
     obstacles: dict[tuple[str | None, ...], gate.Obstacle | None] = {}
     found, full = listing(hub, only), gate.limit_reached(hub)
@@ -99,43 +144,28 @@ def _evidence(message: Message) -> Json:
 def lanes(hub: Hub, only: Collection[str]) -> list[Json]:
     """These lanes, as the event stream shows them."""
     asked: defaultdict[str | None, list[Approval]] = defaultdict(list)
-    for approval in hub.db.all(Approval, Approval.lane_id.in_(only), order=Approval.requested_at.desc()):
+    for approval in _rows(hub, _ASKED, only):
         asked[approval.lane_id].append(approval)
-    place = sql.func.row_number().over(partition_by=Message.lane_id, order_by=Message.id.desc())
-    ranked = (
-        sql.select(Message.id, place.label("place"))
-        .where(Message.lane_id.in_(only), Message.message_type == "EVIDENCE")
-        .subquery()
-    )
-    newest = Message.id.in_(sql.select(ranked.c.id).where(ranked.c.place <= _NEWEST_EVIDENCE))
     shown = defaultdict(list)
-    for message in hub.db.all(Message, newest, order=Message.id.desc()):
+    for message in _rows(hub, _LATEST_EVIDENCE, only):
         shown[message.lane_id].append(_evidence(message))
     sizes = logs.sizes(hub, only)
-    return [
-        {
-            **as_dict(
-                lane, "lane_id", "status", "lane_type", "owned_paths", "worktree_path", "attempt_count"
-            ),
-            **as_dict(lane, "last_message_at", "last_message_type", "plan_revision_id", "task_id", "failure"),
-            **_question(next((each for each in asked[lane.lane_id] if not each.resolved_at), None)),
-            "evidence": shown[lane.lane_id],
-            "approvals": [as_dict(each, *_APPROVAL) for each in asked[lane.lane_id]],
-            "log_bytes": sizes.get(lane.lane_id, 0),
+    found = as_dicts(_rows(hub, _LANES, only))
+    for lane in found:
+        lane_id = lane["lane_id"]
+        question = next((each for each in asked[lane_id] if not each.resolved_at), None)
+        lane |= {
+            "approval_id": question and question.id,
+            "pending_question": question and question.question,
+            "evidence": shown[lane_id],
+            "approvals": [as_dict(each, *_APPROVAL) for each in asked[lane_id]],
+            "log_bytes": sizes.get(lane_id, 0),
         }
-        for lane in hub.db.all(Lane, Lane.lane_id.in_(only))
-    ]
+    return found
 
 
 def latest_message_first(lane: Json) -> tuple[float, str]:
     return -lane["last_message_at"].timestamp() if lane["last_message_at"] else 0, lane["lane_id"]
-
-
-def _question(approval: Approval | None) -> Json:
-    return {
-        "approval_id": approval.id if approval else None,
-        "pending_question": approval.question if approval else None,
-    }
 
 
 def plan(hub: Hub, plan_id: str) -> Json:
@@ -147,31 +177,13 @@ def plan(hub: Hub, plan_id: str) -> Json:
 
 def plan_snapshots(hub: Hub, only: Collection[str]) -> list[Json]:
     """These plans, as the event stream shows them."""
-    revision_ids = sql.select(Revision.id).where(Revision.plan_id.in_(only))
-    runs = hub.db.all(
-        Verification, Verification.plan_revision_id.in_(revision_ids), order=Verification.attempt
-    )
-    latest = {(run.plan_revision_id, run.layer): run for run in runs}
-    flags = hub.db.all(Approval, Approval.plan_revision_id.in_(revision_ids), approvals.IS_OPEN)
-    flagged = {approval.plan_revision_id: approval.id for approval in flags}
+    latest = {(run.plan_revision_id, run.layer): run for run in _rows(hub, _RUNS, only)}
+    flagged = {approval.plan_revision_id: approval.id for approval in _rows(hub, _FLAGS, only)}
     still_open = defaultdict(list)
-    for row in hub.db.rows(
-        sql.select(
-            Verification.plan_revision_id, Finding.id, Finding.finding, Finding.subject, Finding.locations
-        )
-        .join(Finding)
-        .where(Finding.state == "open", Verification.plan_revision_id.in_(revision_ids))
-        .order_by(*verification.OLDEST_FIRST)
-    ):
+    for row in _rows(hub, _OPEN_FINDINGS, only):
         still_open[row.plan_revision_id].append(as_dict(row, "id", "finding", "subject", "locations"))
     found: dict[str, Json] = {}
-    for row in hub.db.rows(
-        sql.select(Plan.plan_id, Plan.title, Plan.task_id, Revision.id, Revision.revision)
-        .add_columns(Revision.approved_at, Revision.approved_by, Revision.landed_at)
-        .join(Revision)
-        .where(Revision.plan_id.in_(only))
-        .order_by(Revision.revision.desc())
-    ):
+    for row in _rows(hub, _PLANS, only):
         shown = found.setdefault(
             row.plan_id, {**as_dict(row, "plan_id", "title", "task_id"), "revisions": []}
         )

@@ -3,7 +3,7 @@
 from graphlemon.domain.values import Json
 from graphlemon.engine import artifacts
 from graphlemon.engine.hub import Hub
-from graphlemon.store.tables.base import as_dict
+from graphlemon.store.tables.base import as_dict, as_dicts
 from graphlemon.store.tables.tasks import Artifact, Task
 
 
@@ -24,7 +24,7 @@ def listing(
     if artifact_type:
         where.append(Artifact.artifact_type == artifact_type)
     rows = hub.db.all(Artifact, *where, order=Artifact.artifact_id.desc(), limit=limit, offset=offset)
-    return [as_dict(row) for row in rows]
+    return as_dicts(rows)
 
 
 async def detail(hub: Hub, artifact_id: str) -> Json:
@@ -32,5 +32,5 @@ async def detail(hub: Hub, artifact_id: str) -> Json:
     return {
         **as_dict(artifact),
         "content": await artifacts.content(hub, artifact),
-        "lineage": [as_dict(each) for each in artifacts.lineage(hub, artifact)],
+        "lineage": as_dicts(artifacts.lineage(hub, artifact)),
     }

@@ -7,15 +7,10 @@ import sqlalchemy as sql
 from graphlemon.domain.values import Json
 from graphlemon.engine.hub import Hub
 from graphlemon.store.database import Where
-from graphlemon.store.tables.base import as_dict
+from graphlemon.store.tables.base import as_dicts
 from graphlemon.store.tables.events import Event
 
 PAGE = 500
-
-
-def view(event: Event) -> Json:
-    # Padded, so that ids sort the same way as text and as numbers.
-    return {**as_dict(event), "event_id": f"{event.event_id:016d}"}
 
 
 def newest_id(hub: Hub) -> int:
@@ -24,7 +19,8 @@ def newest_id(hub: Hub) -> int:
 
 def page(hub: Hub, *where: Where, after: int = 0, limit: int = PAGE) -> list[Json]:
     rows = hub.db.all(Event, *where, Event.event_id > after, order=Event.event_id, limit=limit)
-    return [view(row) for row in rows]
+    # Padded, so that ids sort the same way as text and as numbers.
+    return [event | {"event_id": f"{event['event_id']:016d}"} for event in as_dicts(rows)]
 
 
 async def follow(hub: Hub, *where: Where, after: int) -> AsyncIterator[list[Json]]:

@@ -13,6 +13,13 @@ from graphlemon.store.tables.limits import Spend
 from graphlemon.store.tables.tasks import Task
 
 NOTHING: Json = {"calls": 0, "tokens": 0, "cost_usd": 0.0}
+_BY_NODE = (
+    sql.select(
+        Attempt.node_exec_id, sql.func.count(), sql.func.sum(Attempt.tokens), sql.func.sum(Attempt.cost_usd)
+    )
+    .where(Attempt.task_id == sql.bindparam("task_id"), Attempt.kind == "agent")
+    .group_by(Attempt.node_exec_id)
+)
 
 
 def of_account(hub: Hub, account: str) -> Json:
@@ -28,12 +35,7 @@ def of_tasks(hub: Hub, task_ids: list[str]) -> dict[str, Json]:
 
 def by_node(hub: Hub, task_id: str) -> dict[str, Json]:
     """By `node_exec_id`. A node that called no agent is left out."""
-    sums = sql.func.count(), sql.func.sum(Attempt.tokens), sql.func.sum(Attempt.cost_usd)
-    rows: Sequence[Any] = hub.db.rows(
-        sql.select(Attempt.node_exec_id, *sums)
-        .where(Attempt.task_id == task_id, Attempt.kind == "agent")
-        .group_by(Attempt.node_exec_id)
-    )
+    rows: Sequence[Any] = hub.db.rows(_BY_NODE, {"task_id": task_id})
     return {
         node: {"calls": calls, "tokens": int(tokens), "cost_usd": cost} for node, calls, tokens, cost in rows
     }
