@@ -1,5 +1,7 @@
 """What the hub sends, with no browser."""
 
+import asyncio
+import json
 import re
 import subprocess
 import sys
@@ -8,7 +10,9 @@ from html import unescape
 
 import httpx
 import pytest
+from sqlalchemy import text
 from support.scripts import code, plan
+from websockets.asyncio.client import connect
 
 from graphlemon.attempts import logs
 from graphlemon.console.app import PAGES
@@ -17,7 +21,7 @@ from graphlemon.engine.tasks import lifecycle
 from graphlemon.store.tables.attempts import Attempt
 from graphlemon.store.tables.deployments import Deployment, HealthSignal
 from graphlemon.store.tables.limits import QuotaWait
-from graphlemon.store.tables.tasks import Task
+from graphlemon.store.tables.tasks import Task, TaskCount
 
 
 def text_of(html):
@@ -211,3 +215,16 @@ async def test_a_goals_plan_is_listed_first_and_its_red_check_is_no_fault(site, 
     assert "Red, as it must be" in logs_tab and 'aria-label="Failed"' not in logs_tab
     await site.post("/plans", {"plan_id": "mine", "title": "By hand", "content": {}})
     assert "By hand" in await site.html("/board/plans")
+
+
+async def test_the_live_socket_outlasts_a_store_that_fails_for_a_moment(site):
+    db, address = site.hub.db, site.link("/console/live").replace("http", "ws", 1).partition("?")[0]
+    table = TaskCount.__table__.name
+    signed_in = {"Authorization": site.http.headers["Authorization"]}
+    db.execute(text(f"ALTER TABLE {table} RENAME TO away"))
+    async with asyncio.timeout(30), connect(address, additional_headers=signed_in, proxy=None) as socket:
+        await socket.recv()
+        db.execute(text(f"ALTER TABLE away RENAME TO {table}"))
+        await site.post("/plans", {"plan_id": "later", "title": "For later", "content": {}})
+        while json.loads(await socket.recv())["needs"] != 1:
+            pass

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from fastapi import WebSocket, WebSocketDisconnect
+from sqlalchemy.exc import DBAPIError
 
 from graphlemon.console import attention
 from graphlemon.console.text import log
@@ -52,8 +53,12 @@ async def _send_changes(hub: Hub, socket: WebSocket) -> None:
     hub.db.subscribers.append(hear)
     try:
         # The first notice goes out at once: it covers whatever happened before the page connected.
+        needs = 0
         while True:
-            notice = {"tasks": list(tasks), "needs": attention.count(hub)}
+            # If the store is away, ending here would leave a dead page that still says "Live".
+            with suppress(DBAPIError):
+                needs = attention.count(hub)
+            notice = {"tasks": list(tasks), "needs": needs}
             tasks.clear()
             changed.clear()
             await _send(socket, notice)
