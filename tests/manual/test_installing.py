@@ -4,25 +4,9 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
-import pytest
-from support.repos import git, make_repo
+from manual.pages import ROOT
 from uv import find_uv_bin
-
-ROOT = Path(__file__).parents[2]
-
-
-@pytest.fixture
-def clone(tmp_path):
-    """The tracked files as they are now, committed or not."""
-    for name in git(ROOT, "ls-files", "-z", "--", ":!tests", ":!docs").split("\0")[:-1]:
-        (tmp_path / "clone" / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / name, tmp_path / "clone" / name)
-    repo = make_repo(tmp_path / "clone")
-    git(repo, "add", "--all")
-    git(repo, "commit", "-q", "-m", "Copy")
-    return repo
 
 
 def run(folder, *command):
@@ -34,24 +18,30 @@ def run(folder, *command):
     return done.stdout
 
 
-@pytest.mark.parametrize("source", ["wheel", "git URL"])
-def test_it_installs_and_runs_outside_the_checkout(clone, tmp_path, source):
-    uv, wanted = find_uv_bin(), f"git+{clone.as_uri()}"
-    if source == "wheel":
-        run(tmp_path, uv, "build", "--quiet", "--out-dir", "dist", clone)
-        (wanted,) = (tmp_path / "dist").glob("*.whl")
-    run(tmp_path, uv, "venv", "--quiet", "--python", sys.executable, "env")
+def install(folder, wanted):
+    """The package's files, once it is installed in `folder`/env."""
+    uv = find_uv_bin()
+    run(folder, uv, "venv", "--quiet", "--python", sys.executable, "env")
     run(
-        tmp_path,
+        folder,
         uv,
         "pip",
         "install",
         "--quiet",
         "--python",
         "env",
-        "--constraint",
+        "-c",
         ROOT / "requirements/run.txt",
         wanted,
     )
+    (package,) = folder.glob("env/lib/*/site-packages/graphlemon")
+    return {file.relative_to(package): file.read_bytes() for file in package.rglob("*") if file.is_file()}
+
+
+def test_a_wheel_and_a_git_url_install_the_same_working_program(clone, tmp_path):
+    run(tmp_path, find_uv_bin(), "build", "--quiet", "--out-dir", "dist", clone)
+    (wheel,) = (tmp_path / "dist").glob("*.whl")
+    (tmp_path / "from-git").mkdir()
+    assert install(tmp_path / "from-git", f"git+{clone.as_uri()}") == install(tmp_path, wheel)
     shutil.rmtree(clone)
     assert "Landed" in run(tmp_path, tmp_path / "env/bin/graphlemon", "demo")
