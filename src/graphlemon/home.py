@@ -4,10 +4,12 @@ import os
 import secrets
 from pathlib import Path
 
+from graphlemon.domain.errors import Refusal
+
 
 class Home:
     def __init__(self, root: Path | None = None) -> None:
-        self.root = (root or _default_root()).expanduser().resolve()
+        self.root = expand(root or _default_root()).resolve()
         self.config = self.root / "config.toml"
         self.token_file = self.root / "token"
         self.database = self.root / "graphlemon.db"
@@ -38,10 +40,20 @@ class Home:
                 draft.unlink()
 
     def token(self) -> str:
-        return self.token_file.read_text().strip()
+        if not (token := self.token_file.read_text().strip()):  # Any request could show an empty one.
+            raise Refusal(f"{self.token_file} is empty. Delete it, and a new token is made.")
+        return token
 
     def log_of(self, attempt_id: str) -> Path:
         return self.attempts / attempt_id / "log"
+
+
+def expand(path: Path) -> Path:
+    """With a leading `~` replaced, which no shell does in a file, or in `--repo=~/x`."""
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        raise Refusal(f"{path} begins with an unknown user's home. Your own is `~/`.") from None
 
 
 def _default_root() -> Path:

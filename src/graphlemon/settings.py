@@ -2,6 +2,8 @@
 
 import shutil
 import tomllib
+from collections.abc import Iterator
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -21,11 +23,11 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 from graphlemon.domain.errors import Refusal, Unavailable
 from graphlemon.domain.roles import TIER_OF_LANE_MODEL, Role, Tier
 from graphlemon.domain.values import explain
-from graphlemon.home import Home
+from graphlemon.home import Home, expand
 
 AgentKind = Literal["claude", "codex", "acp", "command"]
 PRESETS: tuple[AgentKind, ...] = ("claude", "codex")
-UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+UserPath = Annotated[Path, AfterValidator(expand)]
 Condition = Literal[
     "approval_required",
     "lane_failed",
@@ -69,6 +71,14 @@ class SandboxSettings(Section):
     writable: list[UserPath] = []
     readable: list[UserPath] = []
     hidden: list[UserPath] = []
+
+    @field_validator("writable", "readable", "hidden")
+    @classmethod
+    def _full_paths(cls, paths: list[Path]) -> list[Path]:
+        for path in paths:
+            if not path.is_absolute():  # It would start at whichever folder the hub was started in.
+                raise ValueError(f"{str(path)!r} must begin with / or ~/")
+        return paths
 
 
 class NotifySettings(Section):
@@ -175,9 +185,17 @@ def load_settings(home: Home) -> Settings:
         text = home.config.read_text(encoding="utf-8-sig") if home.config.exists() else ""
         return Settings(**tomllib.loads(text))
     except ValidationError as error:
-        cause = explain(error)
+        cause = "; ".join([explain(error), *_hints(error)])
     except UnicodeDecodeError:
         cause = "it is not UTF-8 text; save it as UTF-8"
-    except (OSError, tomllib.TOMLDecodeError, SettingsError) as error:
+    except (OSError, tomllib.TOMLDecodeError, SettingsError, Refusal) as error:
         cause = str(error)
     raise Refusal(f"Bad setting in {home.config} or a GRAPHLEMON_* variable: {cause}", code="INVALID_CONFIG")
+
+
+def _hints(error: ValidationError) -> Iterator[str]:
+    for *section, key in (each["loc"] for each in error.errors()[:10] if each["type"] == "extra_forbidden"):
+        if section and key in Settings.model_fields:
+            yield f"`{key}` belongs above the file's first [section]"
+        elif not section and (close := get_close_matches(str(key), Settings.model_fields, 1)):
+            yield f"`{key}` may mean `{close[0]}`"
