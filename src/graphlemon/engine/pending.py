@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from functools import cache
 
 import sqlalchemy as sql
 
@@ -18,20 +19,8 @@ from graphlemon.store.tables.tasks import Task
 
 def pending(hub: Hub) -> Json:
     waiting = hub.db.all(Approval, approvals.IS_OPEN, order=Approval.requested_at)
-    # A goal's failed lane shows through its task.
-    failed = sql.select(Lane.lane_id, Lane.status, Lane.failure.label("reason"), Lane.attempt_count).where(
-        Lane.status == LaneStatus.FAILED, Lane.task_id.is_(None)
-    )
-    blocked = sql.select(
-        Task.task_id, Task.short_id, Task.project_id, Task.goal_text, Task.blocked_reason, Task.blocked_detail
-    ).where(Task.status == TaskStatus.BLOCKED)
-    return {
-        "waiting_approval": [_waiting(hub, approval) for approval in waiting],
-        "failed": list(map(as_dict, hub.db.rows(failed.order_by(Lane.lane_id)))),
-        "findings": _open_findings(hub),
-        "tasks": list(map(as_dict, hub.db.rows(blocked.order_by(Task.task_id)))),
-        "quota_waits": list(map(as_dict, hub.db.all(QuotaWait))),
-    }
+    lists = {name: list(map(as_dict, hub.db.rows(statement))) for name, statement in _lists().items()}
+    return {"waiting_approval": [_waiting(hub, approval) for approval in waiting], **lists}
 
 
 async def settled(hub: Hub, seconds: float) -> None:
@@ -64,8 +53,14 @@ def _waiting(hub: Hub, approval: Approval) -> Json:
     return shown
 
 
-def _open_findings(hub: Hub) -> list[Json]:
-    statement = (
+@cache
+def _lists() -> dict[str, sql.Executable]:
+    """Built once, since building them takes longer than running them."""
+    failed = sql.select(Lane.lane_id, Lane.status, Lane.failure.label("reason"), Lane.attempt_count)
+    blocked = sql.select(
+        Task.task_id, Task.short_id, Task.project_id, Task.goal_text, Task.blocked_reason, Task.blocked_detail
+    )
+    findings = (
         sql.select(Finding.id.label("finding_id"), Plan.plan_id, Plan.title, Plan.task_id)
         .add_columns(Verification.plan_revision_id, Revision.revision)
         .add_columns(Finding.finding, Finding.subject, Finding.locations)
@@ -73,4 +68,12 @@ def _open_findings(hub: Hub) -> list[Json]:
         .where(Finding.state == "open")
         .order_by(Finding.raised_at.desc(), Finding.position.desc())
     )
-    return list(map(as_dict, hub.db.rows(statement)))
+    return {
+        # A goal's failed lane shows through its task.
+        "failed": failed.where(Lane.status == LaneStatus.FAILED, Lane.task_id.is_(None)).order_by(
+            Lane.lane_id
+        ),
+        "findings": findings,
+        "tasks": blocked.where(Task.status == TaskStatus.BLOCKED).order_by(Task.task_id),
+        "quota_waits": sql.select(QuotaWait).order_by(QuotaWait.provider),
+    }
