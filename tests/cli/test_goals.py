@@ -46,6 +46,8 @@ def test_a_goal_lands_and_can_be_read_forked_and_undone(cli, script, user_repo, 
     ]
     assert "Its nodes: " in cli("logs", task, "nothing", status=1)
 
+    assert "id is empty" in cli("retry", "", "hello", status=1)
+
     attempt = json.loads(cli("restore", task, "--json"))[-1]["attempt_id"]
     cli("restore", attempt, "--to", tmp_path / "restored")
     assert (tmp_path / "restored/src/hello.txt").exists()
@@ -97,6 +99,7 @@ def test_a_terminal_shows_progress_and_takes_consent_answers_and_approval(cli, h
 def test_bad_input_is_named_and_writes_nothing(cli, home, user_repo, tmp_path):
     (plain := tmp_path / "plain").mkdir()
     (tmp_path / "graph.json").write_text('{"nodes": [{"id": "a"}]}')
+    (tmp_path / "list.json").write_text("[]")
     git(user_repo, "checkout", "-q", "--detach")
     for arguments, cause in [
         ([" "], "goal is empty"),
@@ -104,6 +107,7 @@ def test_bad_input_is_named_and_writes_nothing(cli, home, user_repo, tmp_path):
         (["--file", tmp_path / "none"], "Cannot read"),
         (["Greet", "--repo", tmp_path / "none"], "no folder"),
         (["Greet", "--graph", "boss=x"], "ROLE=FILE"),
+        (["Greet", "--graph", f"coder={tmp_path}/list.json"], "list.json is not a work graph"),
         (["Greet", "--repo", plain], "--init"),
         (["Greet", "--repo", plain, "--init", "--after", "nothing"], "nothing"),
         (["Greet", "--repo", plain, "--init", "--graph", f"coder={tmp_path}/graph.json"], "graph"),
@@ -191,9 +195,3 @@ def test_a_summary_says_what_failed_what_was_skipped_and_what_is_kept(cli, scrip
     task = json.loads(cli("status", "--json"))["tasks"][0]["short_id"]
     cli("cancel", task)
     assert f"graphlemon restore {task}" in cli("show")
-
-
-def test_a_graph_file_that_holds_no_graph_is_named(cli, user_repo, tmp_path):
-    (graph := tmp_path / "graph.json").write_text("[]")
-    refused = cli("run", "Greet", "--repo", user_repo, "--graph", f"coder={graph}", status=1)
-    assert f"{graph} is not a work graph" in refused

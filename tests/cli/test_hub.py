@@ -39,6 +39,7 @@ def test_racing_commands_share_one_hub_that_stop_ends(cli, home):
         HubClient(other).request("GET", "/api/hub")
 
     assert "Another hub" in commands.finish(commands.start(home, "serve"), 1)
+    assert "cannot go with" in cli("serve", "--detach", "--fd=0", status=1)
     assert "has stopped" in cli("stop")
     assert not home.address.exists() and "No hub" in cli("stop")
 

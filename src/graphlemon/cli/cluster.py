@@ -83,7 +83,7 @@ def workers(
 
         home = Home()
         home.create()
-        return output.show({"token": credential(home)}, as_json, lambda data: output.say(data["token"]))
+        return output.tell({"token": credential(home)}, as_json, credential(home))
     return output.show(connection.hub_for_reading().request("GET", "/api/workers"), as_json, _print_workers)
 
 
@@ -112,10 +112,10 @@ def move_store(
         raise Refusal("Name the target: graphlemon move-store postgresql://user@host/database")
     counts = move(home, url)
 
-    def tell(_: object) -> None:
+    def print_it(_: object) -> None:
         output.say(f"Copied and checked {output.count(sum(counts.values()), 'row')} in {len(counts)} tables.")
         if url != configured:
             output.say(f"To use the copy, set `database_url` to that URL in {home.config}.")
         output.say(f"{home.database} is unchanged. Keep the home: it holds the logs and the library.")
 
-    output.show({"rows": counts}, as_json, tell)
+    output.show({"rows": counts}, as_json, print_it)

@@ -1,6 +1,5 @@
-"""How commands reach the hub, and the arguments that many of them take."""
+"""How commands reach the hub, and a task on it."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -14,13 +13,6 @@ TaskArgument = Annotated[str, typer.Argument(metavar="TASK", help="A task's id, 
 TaskOrNewest = Annotated[
     str | None, typer.Argument(metavar="TASK", help="A task's id. The default is the newest task.")
 ]
-RepoOption = Annotated[Path, typer.Option(metavar="DIR", help="The repository.")]
-
-
-def existing_folder(folder: Path) -> Path:
-    if not folder.is_dir():
-        raise Refusal(f"There is no folder {folder}.", code="PATH_NOT_FOUND")
-    return folder.resolve()
 
 
 def hub() -> HubClient:
@@ -45,7 +37,10 @@ def hub_for_reading() -> HubClient:
 
 
 def task_path(client: HubClient, task: str | None) -> str:
-    if not task:
+    """With None, the newest task's."""
+    if task is not None and not task.strip():  # As from a script's unset variable.
+        raise Refusal("The task's id is empty. `graphlemon status` lists the tasks.")
+    if task is None:
         newest = client.request("GET", "/api/spend", params={"days": 1, "tasks": 1})["tasks"]
         if not newest:
             raise NotFound('There is no task yet. Give one with `graphlemon run "your goal"`.')
@@ -53,9 +48,13 @@ def task_path(client: HubClient, task: str | None) -> str:
     return f"/api/tasks/{segment(task)}"
 
 
+def summary(client: HubClient, task: str | None) -> Any:
+    return client.request("GET", f"{task_path(client, task)}/summary")
+
+
 def find_node(client: HubClient, task: str | None, name: str) -> Any:
     """The task's newest node of that name or id."""
-    nodes = client.request("GET", f"{task_path(client, task)}/summary")["nodes"]
+    nodes = summary(client, task)["nodes"]
     for node in reversed(nodes):
         if name in (node["node_id"], node["node_exec_id"]):
             return node

@@ -1,7 +1,6 @@
 """The demo: a scripted agent's goal through the real engine, in a home and a repository of its own."""
 
 import asyncio
-import json
 import os
 import shlex
 import signal
@@ -11,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
+import tomlkit
 import typer
 
 from graphlemon.attempts import sandbox
@@ -68,9 +68,11 @@ def demo(
 
 def _configure(home: Home, watched: bool) -> None:
     command = project.agent_settings(PACE_SECONDS if watched else 0, stumble=watched).command
+    config = {
+        "port": 0,
+        "agents": {"demo": {"command": command}},
+        "sandbox": {"enabled": bool(sandbox.mechanism())},
+        "notify": {"desktop": False},
+    }
     home.create()
-    home.config.write_text(
-        f"port = 0\n[agents.demo]\ncommand = {json.dumps(command, ensure_ascii=False)}\n"
-        f"[sandbox]\nenabled = {json.dumps(bool(sandbox.mechanism()))}\n[notify]\ndesktop = false\n",
-        encoding="utf-8",
-    )
+    home.config.write_text(tomlkit.dumps(config), encoding="utf-8")

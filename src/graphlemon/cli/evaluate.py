@@ -69,7 +69,7 @@ def evaluate(
 
     if dry_run:
         plan = _plan(chosen, pending, terms, who, results)
-        return output.show(plan, as_json, lambda _: output.say(_in_words(plan)))
+        return output.tell(plan, as_json, _in_words(plan))
     stopped = None
     if pending:
         confinement = sandbox.describe(home, settings)

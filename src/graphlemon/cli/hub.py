@@ -2,22 +2,21 @@
 
 import json
 import os
+import sys
 from contextlib import suppress
 from typing import Annotated
 
 import typer
 
-from graphlemon.cli import connection, output
+from graphlemon.cli import connection, inputs, output
 from graphlemon.client.hub_client import HubClient, NoHub
 from graphlemon.domain.errors import Refusal
 from graphlemon.home import Home
 
 
 def serve(
-    port: Annotated[
-        int | None, typer.Option(min=0, max=65535, help="The default is 8787; 0 takes any free port.")
-    ] = None,
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: inputs.PortOption = None,
+    host: inputs.HostOption = inputs.LOOPBACK,
     no_conductor: Annotated[
         bool, typer.Option("--no-conductor", help="Start nothing until a client asks for it.")
     ] = False,
@@ -45,13 +44,10 @@ def serve(
     if detach:
         from graphlemon.client.launch import spawn_hub
 
-        given = {
-            f"--port={port}": port is not None,
-            "--no-conductor": no_conductor,
-            "--no-auth": no_auth,
-            "--standby": standby,
-        }
-        spawn_hub(home, [f"--host={host}", *(option for option in given if given[option])])
+        if fd is not None:
+            raise Refusal("`--fd` cannot go with `--detach`: a detached hub inherits no socket.")
+        flags = {"no_conductor": no_conductor, "no_auth": no_auth, "standby": standby}
+        spawn_hub(home, inputs.passed_on(host=host, port=port, **flags))
         return ready(HubClient(home).url)
 
     from graphlemon.server import process
@@ -59,7 +55,13 @@ def serve(
     if ready_fd is not None:
         os.set_inheritable(ready_fd, False)
     options = process.Options(
-        host, port, fd, not no_conductor, not no_auth, detached=ready_fd is not None, standby=standby
+        host,
+        port,
+        fd,
+        conducts=not no_conductor,
+        auth=not no_auth,
+        detached=ready_fd is not None,
+        standby=standby,
     )
     try:
         return process.serve(home, options, ready)
@@ -90,7 +92,7 @@ def stop() -> None:
 def token(as_json: output.JsonOption = False) -> None:
     home = Home()
     home.create()
-    output.show({"token": home.token()}, as_json, lambda data: output.say(data["token"]))
+    output.tell({"token": home.token()}, as_json, home.token())
 
 
 def open_console(
@@ -98,18 +100,12 @@ def open_console(
 ) -> None:
     """Open the console in a browser, signed in, and print its link."""
     client = connection.hub_for_reading()
-    page = "/"
-    if task:
-        page = (
-            "/tasks/"
-            + client.request("GET", f"{connection.task_path(client, task)}/summary")["task"]["task_id"]
-        )
+    page = f"/tasks/{connection.summary(client, task)['task']['task_id']}" if task else "/"
     output.say(client.link(page))
     browse(client, page)
 
 
 def browse(client: HubClient, page: str) -> None:
-    import sys
     import webbrowser
 
     # With no desktop, `webbrowser` would run a text browser in this very terminal.

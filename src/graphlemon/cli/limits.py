@@ -27,7 +27,7 @@ def cost(
     """Show spending by day, task or node. Dollars are what the agents report, at list price."""
     client = connection.hub_for_reading()
     if task:
-        summary = client.request("GET", f"{connection.task_path(client, task)}/summary")
+        summary = connection.summary(client, task)
         spent = {"total": summary["spend"], "nodes": [node for node in summary["nodes"] if node["calls"]]}
     else:
         spent = client.request("GET", "/api/spend")

@@ -48,6 +48,10 @@ def show(data: Any, as_json: bool, for_people: Callable[[Any], object]) -> None:
         for_people(data)
 
 
+def tell(data: Any, as_json: bool, in_words: str) -> None:
+    show(data, as_json, lambda _: say(in_words))
+
+
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "None.") -> None:
     """Aligned columns. In a terminal, the last is cut to fit."""
     cells = [["" if cell is None else one_line(cell, 200) for cell in row] for row in rows]

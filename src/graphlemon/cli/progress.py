@@ -65,7 +65,7 @@ def _summaries(client: HubClient, path: str) -> Iterator[Summary]:
 def _print_changes(summary: Summary, shown: dict[str, str], err: bool) -> None:
     if summary["task"]["status"] == "queued" and summary["task"]["after_task_id"] and not shown:
         shown["task"] = "queued"
-        output.say("Waiting for the task that it comes after.", err=err)
+        output.say(report.why_queued(summary["task"]), err=err)
     for node in summary["nodes"]:
         if node["status"] != shown.get(node["node_exec_id"], "pending"):
             shown[node["node_exec_id"]] = node["status"]

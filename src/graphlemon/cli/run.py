@@ -1,29 +1,26 @@
 """Giving a goal, and following it."""
 
-import json
 import os
 import sys
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from graphlemon.cli import connection, output, progress
+from graphlemon.cli import connection, inputs, output, progress
 from graphlemon.client.hub_client import HubClient, NoHub
 from graphlemon.domain import tokens
 from graphlemon.domain.errors import Refusal
 from graphlemon.domain.roles import ROLES
-from graphlemon.home import Home
+from graphlemon.home import Home, expand
 
-FILE_LIMIT = 4 * 1024 * 1024
 MOST_NAMED = 10
 
 
 def run(
     goal: Annotated[str | None, typer.Argument(metavar="GOAL", help="The goal; - reads stdin.")] = None,
     file: Annotated[Path | None, typer.Option("--file", "-f", help="Read the goal from this file.")] = None,
-    repo: connection.RepoOption = Path(),
+    repo: inputs.RepoOption = Path(),
     review_plan: Annotated[
         bool, typer.Option("--review-plan", help="Hold the plan for your approval.")
     ] = False,
@@ -43,7 +40,7 @@ def run(
     """
     body = {
         "goal_text": _goal(goal, file),
-        "target_folder_path": str(connection.existing_folder(repo)),
+        "target_folder_path": str(inputs.existing_folder(repo)),
         "init_git_if_missing": init,
         "review_plan": review_plan,
         "land": not no_land,
@@ -61,7 +58,7 @@ def run(
         if not output.is_interactive() or not typer.confirm(question):
             raise Refusal(f"{plain} Run `git init` there, or add --init.", code=refusal.code) from None
         started = client.request("POST", "/api/goals", {**body, "init_git_if_missing": True})
-    announce(client, started, err=as_json)
+    _announce(client, started, err=as_json)
     see_through(client, started["task"], detach, as_json)
 
 
@@ -74,14 +71,12 @@ def watch(task: connection.TaskOrNewest = None, as_json: output.JsonOption = Fal
 
 def see_through(client: HubClient, task: dict[str, Any], detach: bool, as_json: bool) -> None:
     if detach:
-        output.show(
-            task, as_json, lambda _: output.say(f"Follow it with `graphlemon watch {task['short_id']}`.")
-        )
+        output.tell(task, as_json, f"Follow it with `graphlemon watch {task['short_id']}`.")
     elif not progress.follow(client, connection.task_path(client, task["task_id"]), as_json):
         raise typer.Exit(1)
 
 
-def announce(client: HubClient, started: dict[str, Any], err: bool = False) -> None:
+def _announce(client: HubClient, started: dict[str, Any], err: bool) -> None:
     task = started["task"]
     output.say(
         f"Task {task['short_id']} on {task['branch']}: {output.one_line(task['goal_text'])}",
@@ -119,7 +114,7 @@ def _goal(goal: str | None, file: Path | None) -> str:
     if goal is not None and file:
         raise Refusal("Give the goal as an argument or with --file, not both.")
     if file or goal == "-" or (goal is None and not sys.stdin.isatty()):
-        goal = read_text(file)
+        goal = inputs.read_text(file or inputs.STDIN)
     if not goal or not goal.strip():
         raise Refusal('The goal is empty. Say what should be true afterwards: graphlemon run "your goal".')
     if goal.encode(errors="replace").decode() != goal:
@@ -127,31 +122,14 @@ def _goal(goal: str | None, file: Path | None) -> str:
     return goal
 
 
-def read_text(file: Path | None) -> str:
-    """The file's text, or stdin's."""
-    name = file or "stdin"
-    try:
-        with file.open("rb") if file else nullcontext(sys.stdin.buffer) as source:
-            data = source.read(FILE_LIMIT + 1)
-        if len(data) > FILE_LIMIT:
-            raise Refusal(f"{name} is over the limit of {FILE_LIMIT >> 20} MiB.")
-        return data.decode("utf-8-sig").replace("\r\n", "\n")
-    except OSError as error:
-        raise Refusal(f"Cannot read {name}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise Refusal(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
-
-
 def _graph(option: str) -> tuple[str, Any]:
     role, _, source = option.partition("=")
     if role not in ROLES or not source:
         raise Refusal(f"--graph takes ROLE=FILE, where ROLE is one of {', '.join(ROLES)}.")
-    if source.isidentifier() and not Path(source).exists():
+    file = expand(Path(source))
+    if source.isidentifier() and not file.exists():
         return role, source
-    try:
-        manifest = json.loads(read_text(Path(source)))
-    except (ValueError, RecursionError) as error:
-        raise Refusal(f"{source} is not JSON: {error}.") from None
+    manifest = inputs.parse_json(inputs.read_text(file), file)
     if not isinstance(manifest, dict):
         raise Refusal(f"{source} is not a work graph, which is a JSON object with `nodes` and `edges`.")
     return role, manifest

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from graphlemon.cli import connection, output
+from graphlemon.cli import inputs, output
 from graphlemon.domain.errors import Refusal
 from graphlemon.domain.values import Json
 from graphlemon.home import Home
@@ -25,7 +25,7 @@ def install(
         bool, typer.Option("--supervise", help="Run `graphlemon supervise` in place of `serve`.")
     ] = False,
     checkout: Annotated[Path | None, typer.Option(metavar="DIR", help="The checkout to supervise.")] = None,
-    port: Annotated[int | None, typer.Option(min=0, max=65535, help="The default is the setting's.")] = None,
+    port: inputs.PortOption = None,
     print_only: Annotated[
         bool, typer.Option("--print", help="Print the unit or the plist, and install nothing.")
     ] = False,
@@ -38,8 +38,7 @@ def install(
     if checkout and not supervise:
         raise Refusal("`--checkout` goes with `--supervise`.")
     home = Home()
-    given = {"checkout": checkout and connection.existing_folder(checkout), "port": port}
-    options = [f"--{name}={value}" for name, value in given.items() if value is not None]
+    options = inputs.passed_on(checkout=checkout and inputs.existing_folder(checkout), port=port)
     definition = define(
         home, load_settings(home), ["supervise" if supervise else "serve", *options], os.environ
     )
@@ -65,7 +64,7 @@ def uninstall(as_json: output.JsonOption = False) -> None:
     manager = operations.manager_for(Home())
     removed = operations.uninstall(manager)
     said = f"Removed {manager.file}." if removed else "This home has no service."
-    output.show({"removed": removed, "file": str(manager.file)}, as_json, lambda _: output.say(said))
+    output.tell({"removed": removed, "file": str(manager.file)}, as_json, said)
 
 
 @service.command()

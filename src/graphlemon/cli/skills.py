@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from graphlemon.cli import connection, output
+from graphlemon.cli import connection, inputs, output
 from graphlemon.cli.output import JsonOption
 from graphlemon.client.hub_client import HubClient, segment
 from graphlemon.domain.errors import NotFound
@@ -57,7 +57,7 @@ def diff(skill: SkillArgument, iteration: IterationArgument = None, as_json: Jso
     edit = _iteration(client, skill, iteration)
     commits = {side: edit[f"{side}_git_commit_sha"] for side in ("before", "after")}
     found = client.request("GET", "/api/skills/diff", params=commits)
-    output.show(found, as_json, lambda _: output.say(found["diff_text"]))
+    output.tell(found, as_json, found["diff_text"])
 
 
 @skills.command()
@@ -68,9 +68,7 @@ def rollback(skill: SkillArgument, iteration: IterationArgument = None, as_json:
     done = client.request(
         "POST", f"/api/skills/{segment(skill)}/rollback", {"iteration_id": edit["iteration_id"]}
     )
-    output.show(
-        done, as_json, lambda _: output.say(f"{skill} is as it was before iteration {edit['number']}.")
-    )
+    output.tell(done, as_json, f"{skill} is as it was before iteration {edit['number']}.")
 
 
 @skills.command("import")
@@ -80,10 +78,10 @@ def import_profile(
     as_json: JsonOption = False,
 ) -> None:
     """Import another tool's profile for one role."""
-    body = {"folder": str(connection.existing_folder(folder)), "role": role}
+    body = {"folder": str(inputs.existing_folder(folder)), "role": role}
     done = connection.hub().request("POST", "/api/skills/import", body)
     names = ", ".join(done["persona"] + done["skills"])
-    output.show(done, as_json, lambda _: output.say(f"Imported for the {role}: {names}"))
+    output.tell(done, as_json, f"Imported for the {role}: {names}")
 
 
 def _iterations(client: HubClient, skill: str) -> Any:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from graphlemon.cli import connection, output, report
+from graphlemon.cli import connection, inputs, output, report
 from graphlemon.cli.connection import TaskArgument
 from graphlemon.cli.output import JsonOption
 from graphlemon.cli.run import see_through
@@ -28,7 +28,7 @@ class Route(StrEnum):
 
 def _post(task: str, action: str, **body: Any) -> Any:
     client = connection.hub()
-    return client.request("POST", f"{connection.task_path(client, task or ' ')}/{action}", body)
+    return client.request("POST", f"{connection.task_path(client, task)}/{action}", body)
 
 
 def _print_state(task: dict[str, Any]) -> None:
@@ -66,19 +66,13 @@ def route(
     as_json: JsonOption = False,
 ) -> None:
     routed = _post(task, "route", decided_route=to, note=note)
-    output.show(
-        routed, as_json, lambda _: output.say(f"Task {task} is with the {routed['new_assigned_org_node']}.")
-    )
+    output.tell(routed, as_json, f"Task {task} is with the {routed['new_assigned_org_node']}.")
 
 
 def undo(task: TaskArgument, as_json: JsonOption = False) -> None:
     """Revert a task's landing, with a new commit."""
     undone = _post(task, "undo")
-    output.show(
-        undone,
-        as_json,
-        lambda _: output.say(f"Reverted by {undone['undo_commit'][:10]} on {undone['branch']}."),
-    )
+    output.tell(undone, as_json, f"Reverted by {undone['undo_commit'][:10]} on {undone['branch']}.")
 
 
 def retry(
@@ -87,7 +81,7 @@ def retry(
     client = connection.hub()
     node_exec_id = connection.find_node(client, task, node)["node_exec_id"]
     retried = client.request("POST", f"/api/work-nodes/{node_exec_id}/retry", {"note": note})
-    output.show(retried, as_json, lambda _: output.say(f"Node {node} runs again."))
+    output.tell(retried, as_json, f"Node {node} runs again.")
 
 
 def fork(
@@ -132,7 +126,7 @@ def restore(
     except NotFound:
         body = {"folder": to and str(to.absolute())}
         restored = client.request("POST", f"/api/attempts/{segment(which)}/restore", body)
-        output.show(restored, as_json, lambda _: output.say(f"Restored to {restored['path']}"))
+        output.tell(restored, as_json, f"Restored to {restored['path']}")
     else:
         output.show([each for each in attempts if each["snapshot"]], as_json, print_attempts)
 
@@ -143,21 +137,21 @@ def bug(
     task: Annotated[
         str | None, typer.Option("--task", metavar="TASK", help="The task that may have caused it.")
     ] = None,
-    repo: connection.RepoOption = Path(),
+    repo: inputs.RepoOption = Path(),
     detach: DetachOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Report a bug. A new task traces it, writes a check that reproduces it, and fixes it."""
     if not description.strip():
         raise typer.BadParameter("The description is empty. Say what goes wrong.")
-    folder = connection.existing_folder(repo)
+    folder = inputs.existing_folder(repo)
     client = connection.hub()
     if task:
-        project = client.request("GET", f"{connection.task_path(client, task)}/summary")["project"]
+        project = connection.summary(client, task)["project"]
     else:
         project = client.request("POST", "/api/projects", {"target_folder_path": str(folder)})
     body = {"project_id": project["project_id"], "description": description, "repro_steps": steps}
     reported = client.request("POST", "/api/bug-reports", {**body, "related_task_id": task})
-    fix = client.request("GET", f"/api/tasks/{reported['fix_task_id']}/summary")["task"]
+    fix = connection.summary(client, reported["fix_task_id"])["task"]
     output.say(f"Task {fix['short_id']} fixes bug {reported['bug_id']}.", err=as_json)
     see_through(client, fix, detach, as_json)

@@ -8,11 +8,11 @@ from typing import Annotated
 
 import typer
 
-from graphlemon.cli import output
+from graphlemon.cli import inputs, output
 from graphlemon.domain.deployments import Rollout
 from graphlemon.domain.errors import Refusal
 from graphlemon.domain.ids import short
-from graphlemon.home import Home
+from graphlemon.home import Home, expand
 from graphlemon.store.journal import Journal
 from graphlemon.supervisor import installation
 
@@ -21,10 +21,8 @@ def supervise(
     checkout: Annotated[
         Path | None, typer.Option(help="A git checkout of graphlemon. It is remembered.", metavar="DIR")
     ] = None,
-    port: Annotated[
-        int | None, typer.Option(min=0, max=65535, help="The default is 8787; 0 takes any free port.")
-    ] = None,
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: inputs.PortOption = None,
+    host: inputs.HostOption = inputs.LOOPBACK,
     renew: Annotated[
         bool, typer.Option("--renew", help="Replace the supervisor's own code with this installation's.")
     ] = False,
@@ -35,11 +33,10 @@ def supervise(
     supervisor and the hub. SIGUSR1 ends the supervisor alone, and the next one takes the hub over.
     """
     home = Home()
-    checkout = checkout and checkout.expanduser().resolve()
+    checkout = checkout and expand(checkout).resolve()
     if not installation.is_running_copy(home):
         installation.install(home, renew=renew)
-        given = {"checkout": checkout, "port": port, "host": host}
-        options = [f"--{name}={value}" for name, value in given.items() if value is not None]
+        options = inputs.passed_on(checkout=checkout, port=port, host=host)
         command = [*installation.command(home), "supervise", *options]
         os.execv(command[0], command)
     if renew:
@@ -86,7 +83,7 @@ def deployments(
         journal.wish(rollout, "finalize" if finalize else "retry")
         when = "now" if installation.is_supervised(home) else "once `graphlemon supervise` runs"
         said = f"The supervisor will {'end the watch' if finalize else 'try again'} {when}."
-        output.show(rollout.model_dump(mode="json"), as_json, lambda _: output.say(said))
+        output.tell(rollout.model_dump(mode="json"), as_json, said)
     elif deployment:
         rollout = journal.find(deployment)
         output.show(rollout.model_dump(mode="json"), as_json, lambda _: _show_one(rollout))

@@ -50,7 +50,7 @@ def _print_status(about: dict[str, Any]) -> None:
 
 def show(task: connection.TaskOrNewest = None, as_json: output.JsonOption = False) -> None:
     client = connection.hub_for_reading()
-    output.show(client.request("GET", f"{connection.task_path(client, task)}/summary"), as_json, _print_task)
+    output.show(connection.summary(client, task), as_json, _print_task)
 
 
 def _print_task(summary: report.Summary) -> None:
@@ -91,6 +91,6 @@ def artifacts(
     for each in reversed(found):
         if which.lower() in (each["artifact_type"], each["artifact_id"]):
             artifact = client.request("GET", f"/api/artifacts/{each['artifact_id']}")
-            return output.show(artifact, as_json, lambda whole: output.say(whole["content"].rstrip("\n")))
+            return output.tell(artifact, as_json, artifact["content"].rstrip("\n"))
     kinds = ", ".join(dict.fromkeys(each["artifact_type"] for each in found)) or "none yet"
     raise NotFound(f"That task has no artifact {which!r}. It has: {kinds}.")

@@ -1,23 +1,19 @@
-"""`graphlemon plan` and `graphlemon finding`."""
+"""`graphlemon plan`."""
 
 import json
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from graphlemon.cli import lane_common as hub
-from graphlemon.cli.lane_common import Actor, By
-from graphlemon.cli.output import JsonOption, count, moment, say, show, table
-from graphlemon.domain.errors import Refusal
+from graphlemon.cli import inputs, lane_api
+from graphlemon.cli.lane_api import Actor, By, RevisionOption
+from graphlemon.cli.output import JsonOption, count, moment, say, show, table, tell
 
 plan = typer.Typer(no_args_is_help=True)
-finding = typer.Typer(no_args_is_help=True)
 
 PlanId = Annotated[str, typer.Argument(metavar="PLAN")]
 ContentFile = Annotated[Path, typer.Argument(help="A .json file with an object, or any text; - for stdin.")]
-RevisionOption = Annotated[int | None, typer.Option("--revision", help="Default: the newest.")]
 
 _NEXT = {
     "verified": "Land it with: graphlemon plan land {plan_id}",
@@ -28,20 +24,11 @@ _NEXT = {
 }
 
 
-class Ruling(StrEnum):
-    ACCEPTED = "accepted"
-    REJECTED = "rejected"
-    DEFERRED = "deferred"
-
-
 def _content(file: Path) -> Any:
-    text = hub.read_text(file)
+    text = inputs.read_text(file)
     if file.suffix.lower() != ".json" and not text.lstrip().startswith("{"):
         return {"text": text}
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise Refusal(f"{file} is not valid JSON: {error}") from None
+    return inputs.parse_json(text, file)
 
 
 @plan.command()
@@ -54,25 +41,25 @@ def submit(
     as_json: JsonOption = False,
 ) -> None:
     """Create a plan with its first revision."""
-    made = hub.post("/plans", plan_id=plan_id, title=title or plan_id, content=_content(file))
+    made = lane_api.post("/plans", plan_id=plan_id, title=title or plan_id, content=_content(file))
     advice = (
         f"Add lanes with `graphlemon lane new --plan {plan_id}`, then `graphlemon plan approve {plan_id}`."
     )
-    show(made, as_json, lambda _: say(f"Plan {plan_id} has its revision 1. {advice}"))
+    tell(made, as_json, f"Plan {plan_id} has its revision 1. {advice}")
 
 
 @plan.command()
 def revise(plan_id: PlanId, file: ContentFile, as_json: JsonOption = False) -> None:
     """Add a revision. Lanes on older ones no longer start."""
-    made = hub.post("/plans/{}/revisions", plan_id, content=_content(file))
+    made = lane_api.post("/plans/{}/revisions", plan_id, content=_content(file))
     advice = "Bring lanes along with `graphlemon lane move`, then approve it."
-    show(made, as_json, lambda _: say(f"Plan {plan_id} has a revision {made['revision']}. {advice}"))
+    tell(made, as_json, f"Plan {plan_id} has a revision {made['revision']}. {advice}")
 
 
 @plan.command("list")
 def list_plans(as_json: JsonOption = False) -> None:
     """List the hand-written plans."""
-    plans = [each for each in hub.get("/plans") if not each["task_id"]]
+    plans = [each for each in lane_api.get("/plans") if not each["task_id"]]
 
     def row(found: Any) -> tuple[object, ...]:
         newest = found["revisions"][0]
@@ -87,9 +74,9 @@ def list_plans(as_json: JsonOption = False) -> None:
 @plan.command("show")
 def show_plan(plan_id: PlanId, as_json: JsonOption = False) -> None:
     """Show a plan's revisions, lanes and candidate."""
-    found, standing = hub.get("/plans/{}", plan_id), hub.get("/plans/{}/candidate", plan_id)
+    found, standing = lane_api.get("/plans/{}", plan_id), lane_api.get("/plans/{}/candidate", plan_id)
 
-    def tell(_: object) -> None:
+    def print_it(_: object) -> None:
         say(f"{plan_id}: {found['title']}", bold=True)
         for each in found["revisions"]:
             approved = f"approved by {each['approved_by']}" if each["approved_at"] else "not approved"
@@ -97,9 +84,9 @@ def show_plan(plan_id: PlanId, as_json: JsonOption = False) -> None:
         content = found["revisions"][0]["content"]
         text = content.get("text") if len(content) == 1 else None
         say(f"\n{str(text or json.dumps(content, indent=2, ensure_ascii=False)).strip()}\n")
-        _tell_standing(standing)
+        _print_standing(standing)
 
-    show({**found, "verification": standing}, as_json, tell)
+    show({**found, "verification": standing}, as_json, print_it)
 
 
 @plan.command()
@@ -107,9 +94,9 @@ def approve(
     plan_id: PlanId, revision: RevisionOption = None, by: By = Actor.HUMAN, as_json: JsonOption = False
 ) -> None:
     """Let a revision's lanes start. This cannot be undone."""
-    number = hub.revision_of(plan_id, revision)["revision"]
-    done = hub.post("/plans/{}/revisions/{}/approve", plan_id, number, approved_by=by)
-    show(done, as_json, lambda _: say(f"Revision {number} of {plan_id} is approved."))
+    number = lane_api.revision_of(plan_id, revision)["revision"]
+    done = lane_api.post("/plans/{}/revisions/{}/approve", plan_id, number, approved_by=by)
+    tell(done, as_json, f"Revision {number} of {plan_id} is approved.")
 
 
 @plan.command()
@@ -121,8 +108,8 @@ def build(
     as_json: JsonOption = False,
 ) -> None:
     """Merge the completed lanes and verify the result. Exits 1 if refused, 2 if a layer fails."""
-    standing = hub.post("/plans/{}/build", plan_id, rebuild=rebuild)
-    show(standing, as_json, _tell_standing)
+    standing = lane_api.post("/plans/{}/build", plan_id, rebuild=rebuild)
+    show(standing, as_json, _print_standing)
     raise typer.Exit(0 if standing["state"] == "verified" else 2)
 
 
@@ -130,14 +117,14 @@ def build(
 def land(plan_id: PlanId, as_json: JsonOption = False) -> None:
     """Put the verified candidate, as one commit, on the branch that it was built from."""
 
-    def tell(standing: Any) -> None:
+    def print_it(standing: Any) -> None:
         say(f"Landed on {standing['candidate']['target']} as {standing['landed_commit'][:12]}.")
-        _tell_findings(standing)
+        _print_findings(standing)
 
-    show(hub.post("/plans/{}/land", plan_id), as_json, tell)
+    show(lane_api.post("/plans/{}/land", plan_id), as_json, print_it)
 
 
-def _tell_standing(standing: Any) -> None:
+def _print_standing(standing: Any) -> None:
     say(f"Revision {standing['revision']}: {standing['state']}", bold=True)
     say(
         "Lanes: "
@@ -148,7 +135,7 @@ def _tell_standing(standing: Any) -> None:
     for layer in ("construction", "clean_run", "reader"):
         if run := standing[layer]:
             say(f"{layer}: {run['status']}{_cause(run['detail'] or {})}")
-    _tell_findings(standing)
+    _print_findings(standing)
     if standing["approval_id"]:
         say(f"It waits for a decision: graphlemon lane answer {standing['plan_id']} DECISION")
     if advice := _NEXT.get(standing["state"]):
@@ -166,51 +153,6 @@ def _cause(detail: dict[str, Any]) -> str:
     return "".join(f": {cause}" for cause in causes if cause)
 
 
-def _tell_findings(standing: Any) -> None:
+def _print_findings(standing: Any) -> None:
     if number := standing["open_findings"]:
         say(f"{count(number, 'open finding')}: graphlemon finding list {standing['plan_id']}")
-
-
-@finding.command("list")
-def list_findings(
-    plan_id: Annotated[
-        str | None, typer.Argument(metavar="[PLAN]", help="Default: the open ones of every plan.")
-    ] = None,
-    revision: RevisionOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """List the reader's findings."""
-    if plan_id:
-        found = hub.get("/plan-revisions/{}/findings", hub.revision_of(plan_id, revision)["id"])
-    else:
-        found = [
-            {"id": each["finding_id"], "state": "open", **each} for each in hub.get("/pending")["findings"]
-        ]
-
-    def tell(_: object) -> None:
-        for each in found:
-            places = ", ".join(f"{place['path']}:{place['start_line']}" for place in each["locations"])
-            say(
-                f"{each['id'][:8]}  {each['state']}  {each.get('plan_id', plan_id)}  {places}".rstrip(),
-                bold=True,
-            )
-            say(f"  {each['finding']}")
-        if not found:
-            say("No findings.")
-
-    show(found, as_json, tell)
-
-
-@finding.command()
-def adjudicate(
-    finding_id: Annotated[str, typer.Argument(metavar="FINDING", help="Its id, or the start of it.")],
-    state: Ruling,
-    note: Annotated[str | None, typer.Option(help="Why.")] = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Rule on a finding, once. A rejected one is not raised again."""
-    chosen = hub.one_of(
-        "finding", finding_id, [each["finding_id"] for each in hub.get("/pending")["findings"]]
-    )
-    done = hub.post("/verification-findings/{}/adjudication", chosen, state=state, note=note)
-    show(done, as_json, lambda _: say(f"The finding is {state}."))

@@ -1,8 +1,6 @@
-"""What the lane, plan and finding commands share."""
+"""How the lane, plan and finding commands ask the lane API, and the options that they share."""
 
-import sys
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -32,6 +30,7 @@ class Actor(StrEnum):
 
 
 By = Annotated[Actor, typer.Option("--by", help="Who decided.")]
+RevisionOption = Annotated[int | None, typer.Option("--revision", help="Default: the newest.")]
 
 
 def get(route: str, *ids: object, **params: Any) -> Any:
@@ -62,26 +61,9 @@ def _request(method: str, route: str, ids: tuple[object, ...], body: Any, params
         raise
 
 
-def read_text(file: Path) -> str:
-    """`-` is standard input."""
-    try:
-        data = sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes()
-        return data.decode("utf-8-sig").replace("\r\n", "\n")
-    except UnicodeDecodeError:
-        raise Refusal(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
-
-
 def revision_of(plan_id: str, number: int | None = None) -> dict[str, Any]:
     """The newest, unless one is named."""
     for revision in get("/plans/{}", plan_id)["revisions"]:
         if number in (None, revision["revision"]):
             return dict(revision)
     raise NotFound(f"Plan {plan_id} has no revision {number}.")
-
-
-def one_of(kind: str, given: str, ids: list[str]) -> str:
-    """An id, from enough of its start to tell it from the others."""
-    found = [each for each in ids if each.startswith(given)]
-    if len(found) != 1 or not given:
-        raise NotFound(f"{'More than one' if found else 'No'} open {kind} is named {given}.")
-    return found[0]
