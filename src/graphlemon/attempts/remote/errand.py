@@ -32,7 +32,7 @@ from graphlemon.repo.git import GitError
 log = logging.getLogger(__name__)
 
 _DISMISSED = (Superseded, Over, Unwelcome)
-_WORLD = (Refusal, GitError, OSError)
+_EXPECTED = (Refusal, GitError, OSError)  # Anything else is a bug of ours, and is logged with its traceback.
 _CHECK_IN_SECONDS = 5  # An agent that prints nothing must still end soon after it is no longer wanted.
 _LOG_PAUSE_SECONDS = 0.05
 
@@ -58,7 +58,7 @@ class Errand:
     def __init__(self, workplace: Workplace, assignment: Assignment) -> None:
         self.job = assignment.job
         self.stop = asyncio.Event()
-        self._at = workplace
+        self._workplace = workplace
         self._assignment = assignment
         self._record = Record(workplace.home, self.job.attempt_id)
         self._file = workplace.assignments / f"{self._record.id}.json"
@@ -86,7 +86,7 @@ class Errand:
                 await self._send_logs(even_nothing=True)
             self._file.parent.mkdir(exist_ok=True)
             save(self._file, self._assignment)
-            async with self._at.slots, self._at.mirrors.place(self._assignment) as place:
+            async with self._workplace.slots, self._workplace.mirrors.place(self._assignment) as place:
                 if self.stop.is_set() and not self._record.job.exists():
                     return Result(outcome=Interrupted())
                 work = self._own_conversation(self.job.work)
@@ -96,18 +96,18 @@ class Errand:
         except Exception as error:
             # Temporal would try again for ever, so a person must hear of it.
             log.warning(
-                "Attempt %s failed: %s", self._record.id, error, exc_info=not isinstance(error, _WORLD)
+                "Attempt %s failed: %s", self._record.id, error, exc_info=not isinstance(error, _EXPECTED)
             )
-            await self._at.local.stop(self._record.id)
+            await self._workplace.local.stop(self._record.id)
             return Result(outcome=EnvironmentFault(detail=str(error) or type(error).__name__))
 
     async def _watch(self, job: Job) -> Result:
         async def stop_when_asked() -> None:
             await self.stop.wait()
-            await self._at.local.stop(job.attempt_id)
+            await self._workplace.local.stop(job.attempt_id)
 
         self._record.open()
-        running = asyncio.create_task(self._at.local.run(job))
+        running = asyncio.create_task(self._workplace.local.run(job))
         running.add_done_callback(lambda _: self._wake.set())
         stopper = asyncio.create_task(stop_when_asked())
         try:
@@ -129,24 +129,24 @@ class Errand:
             end = path.stat().st_size if path.exists() else 0
             while (offset := self._sent[part]) < end:
                 data = logs.read_part(self._record, path, offset, min(LOG_CHUNK, end - offset))
-                self._sent[part] = await self._at.link.append(self.job, part, offset, data)
+                self._sent[part] = await self._workplace.link.append(self.job, part, offset, data)
                 even_nothing = False
         if even_nothing:
-            await self._at.link.append(self.job, "work", 0, b"")
+            await self._workplace.link.append(self.job, "work", 0, b"")
 
     async def _deliver(self, result: Result) -> None:
         try:
             pack, start = b"", self.job.place.commit or ""
             if result.snapshot and result.snapshot != start:
-                repo = await self._at.mirrors.repo_of(self._assignment)
+                repo = await self._workplace.mirrors.repo_of(self._assignment)
                 pack = await bundles.pack(repo, result.snapshot, [start])
-            await self._at.link.finish(self.job, self._signed(result), pack)
+            await self._workplace.link.finish(self.job, self._signed(result), pack)
         except _DISMISSED:
             raise
-        except _WORLD as error:
+        except _EXPECTED as error:
             kept = ""
             if result.snapshot:
-                repo = await self._at.mirrors.repo_of(self._assignment)
+                repo = await self._workplace.mirrors.repo_of(self._assignment)
                 await repo.keep(ref := f"refs/undelivered/{self._record.id}", result.snapshot)
                 kept = f" Its files are at {ref} in {repo.path}."
             fault = EnvironmentFault(detail=f"The attempt's work could not be sent: {error}{kept}")
@@ -157,7 +157,7 @@ class Errand:
         """Giving up would have Temporal run the agent again, at a cost, for a hub that cannot take it."""
         while True:
             try:
-                return await self._at.link.finish(self.job, result)
+                return await self._workplace.link.finish(self.job, result)
             except _DISMISSED:
                 raise
             except Refusal as error:
@@ -169,12 +169,16 @@ class Errand:
         if not isinstance(work, Call) or not (session := work.session):
             return work
         home_id, _, worktree = session.worktree.partition(":")
-        own = session.model_copy(update={"worktree": worktree}) if home_id == self._at.badge.home_id else None
+        own = (
+            session.model_copy(update={"worktree": worktree})
+            if home_id == self._workplace.badge.home_id
+            else None
+        )
         return work.model_copy(update={"session": own})
 
     def _signed(self, result: Result) -> Result:
         """Whatever is true of this host alone says which host that is."""
-        badge, outcome, session = self._at.badge, result.outcome, result.session
+        badge, outcome, session = self._workplace.badge, result.outcome, result.session
         if isinstance(outcome, EnvironmentFault | LoginFailed | CreditExhausted):
             outcome = outcome.model_copy(update={"detail": f"On worker {badge.name}: {outcome.detail}"})
         if session:
@@ -184,10 +188,10 @@ class Errand:
 
     async def _forget(self) -> None:
         """End it, and delete it. Prompts, logs and snapshots are the hub's to keep, under its retention."""
-        with suppress(*_WORLD):
-            await self._at.local.stop(self._record.id)
+        with suppress(*_EXPECTED):
+            await self._workplace.local.stop(self._record.id)
             if isinstance(self.job.work, Call) and self.job.work.writes:
-                repo = await self._at.mirrors.repo_of(self._assignment)
+                repo = await self._workplace.mirrors.repo_of(self._assignment)
                 await repo.drop_refs(f"refs/graphlemon/attempts/{self._record.id}")
-            await asyncio.to_thread(logs.purge, self._at.home, self._record.id)
+            await asyncio.to_thread(logs.purge, self._workplace.home, self._record.id)
         self._file.unlink(missing_ok=True)

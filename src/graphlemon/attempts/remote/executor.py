@@ -6,6 +6,7 @@ import re
 import socket
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 from temporalio.client import ActivityFailureError, Client
 from temporalio.common import ActivityIDConflictPolicy, ActivityIDReusePolicy, RetryPolicy
@@ -36,6 +37,11 @@ _SEEN_WITHIN = timedelta(seconds=75)  # An idle worker's poll lasts a minute.
 _FILTER = re.compile(rb"^[^#\n]*\sfilter=", re.MULTILINE)
 
 
+class _Following(NamedTuple):
+    result: asyncio.Task[Result]
+    stop: asyncio.Event
+
+
 class TemporalExecutor:
     def __init__(self, home: Home, settings: Settings, client: Client) -> None:
         self.home = home
@@ -43,7 +49,7 @@ class TemporalExecutor:
         self.desk = Desk(home, settings)
         self._client = client
         self._local = LocalExecutor(home, settings)
-        self._under_way: dict[str, tuple[asyncio.Task[Result], asyncio.Event]] = {}
+        self._under_way: dict[str, _Following] = {}
 
     @classmethod
     async def open(cls, home: Home, settings: Settings) -> "TemporalExecutor":
@@ -62,21 +68,21 @@ class TemporalExecutor:
                 return Result(outcome=EnvironmentFault(detail=f"The attempt could not be recorded: {error}"))
         if not self.desk.holder(job.attempt_id):
             return await self._local.run(job)
-        return await asyncio.shield(self._follow(job.attempt_id, starts=True)[0])
+        return await asyncio.shield(self._follow(job.attempt_id, starts=True).result)
 
     async def recover(self, attempt_id: str) -> Result:
         if not self.desk.holder(attempt_id):
             return await self._local.recover(attempt_id)
-        return await asyncio.shield(self._follow(attempt_id, starts=False)[0])
+        return await asyncio.shield(self._follow(attempt_id, starts=False).result)
 
     async def stop(self, attempt_id: str) -> None:
         if not self.desk.holder(attempt_id):
             return await self._local.stop(attempt_id)
         with suppress(OSError):
             Record(self.home, attempt_id).stop_request.touch()
-        following, stop = self._follow(attempt_id, starts=False)
-        stop.set()
-        await asyncio.shield(following)
+        following = self._follow(attempt_id, starts=False)
+        following.stop.set()
+        await asyncio.shield(following.result)
         return None
 
     async def sweep(self, live: set[str]) -> None:
@@ -86,7 +92,7 @@ class TemporalExecutor:
         await self._local.sweep(live | set(self._under_way))
 
     async def close(self) -> None:
-        if tasks := [task for task, _ in self._under_way.values()]:
+        if tasks := [each.result for each in self._under_way.values()]:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
@@ -111,13 +117,14 @@ class TemporalExecutor:
         newest = {each.name: each for each in sorted(seen, key=lambda each: (each.name, each.at))}
         return [each for each in newest.values() if datetime.now(UTC) - each.at < _SEEN_WITHIN]
 
-    def _follow(self, attempt_id: str, *, starts: bool) -> tuple[asyncio.Task[Result], asyncio.Event]:
+    def _follow(self, attempt_id: str, *, starts: bool) -> _Following:
+        """One watcher for each attempt, however many ask. Only with `starts` may it start the activity."""
         if attempt_id not in self._under_way:
             stop = asyncio.Event()
             if Record(self.home, attempt_id).stop_request.exists():
                 stop.set()
             task = asyncio.create_task(self._see_through(attempt_id, stop, starts))
-            self._under_way[attempt_id] = task, stop
+            self._under_way[attempt_id] = _Following(task, stop)
             task.add_done_callback(lambda _: self._under_way.pop(attempt_id))
         return self._under_way[attempt_id]
 
@@ -194,7 +201,7 @@ class TemporalExecutor:
                         break
                     await asyncio.sleep(1)
                 if claimed:
-                    await asyncio.Future()
+                    await asyncio.Future()  # Until the timeout, or until the result cancels this.
 
     def _say_unclaimed(self, attempt_id: str) -> None:
         if not self._is_claimed(attempt_id):

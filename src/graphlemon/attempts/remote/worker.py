@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import timedelta
 from importlib.metadata import version
+from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 from temporalio import activity
@@ -33,25 +34,34 @@ _BEAT = timedelta(seconds=0.5)
 _TIME_TO_LEAVE = timedelta(seconds=30)
 
 
+class _Running(NamedTuple):
+    errand: Errand
+    task: asyncio.Task[None]
+
+
 class Worker:
+    """An errand is an attempt's work here. A try is Temporal's lease on it, which may lapse first."""
+
     def __init__(self, workplace: Workplace, leaving: asyncio.Event) -> None:
-        self._at = workplace
+        self._workplace = workplace
         self._leaving = leaving
-        self._errands: dict[str, tuple[Errand, asyncio.Task[None]]] = {}
+        self._errands: dict[str, _Running] = {}
         self._tries: dict[str, asyncio.Task[None]] = {}
         self._unwelcome: Unwelcome | None = None
 
     async def run(self, client: Client, task_queue: str, ready: Callable[[], None]) -> None:
         """Until `leaving` is set. Its agents are then stopped, and their work so far goes to the hub."""
-        saved = list(filter(None, (load(file, Assignment) for file in self._at.assignments.glob("*.json"))))
-        await self._at.local.sweep({assignment.job.attempt_id for assignment in saved})
+        saved = list(
+            filter(None, (load(file, Assignment) for file in self._workplace.assignments.glob("*.json")))
+        )
+        await self._workplace.local.sweep({assignment.job.attempt_id for assignment in saved})
         for assignment in saved:
             self._begin(assignment)
         poller = TemporalWorker(
             client,
             task_queue=task_queue,
             activities=[self.attempt],
-            max_concurrent_activities=self._at.badge.slots,
+            max_concurrent_activities=self._workplace.badge.slots,
             # Each open poll of a frozen worker would swallow one try.
             activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
             max_heartbeat_throttle_interval=_BEAT,
@@ -93,9 +103,9 @@ class Worker:
                 cancelled = why.cancel_requested
                 # After a mere timeout the work is still good, unless the hub has given it to another.
                 if attempt_id in self._errands:
-                    self._errands[attempt_id][0].check_in()
+                    self._errands[attempt_id].errand.check_in()
             if cancelled and attempt_id in self._errands:
-                self._errands[attempt_id][0].stop.set()
+                self._errands[attempt_id].errand.stop.set()
         if self._tries.get(attempt_id) is this:
             del self._tries[attempt_id]
         error = this.exception() if this.done() and not this.cancelled() else asyncio.CancelledError()
@@ -107,33 +117,36 @@ class Worker:
         if self._leaving.is_set():
             raise Unavailable("This worker is leaving.")
         try:
-            assignment = await self._at.link.claim(attempt_id, Claim(number=number, worker=self._at.badge))
+            assignment = await self._workplace.link.claim(
+                attempt_id, Claim(number=number, worker=self._workplace.badge)
+            )
         except Exception as error:
-            self._note(attempt_id, error)
+            self._report(attempt_id, error)
             raise
-        errand, task = self._errands.get(attempt_id, (None, None))
-        if errand and task and errand.job.token != assignment.job.token:
-            errand.check_in()  # Another worker has had it in between, so the hub will dismiss this one.
-            await asyncio.wait([task])
-            task = None
-        await asyncio.shield(task or self._begin(assignment))
+        running = self._errands.get(attempt_id)
+        if running and running.errand.job.token != assignment.job.token:
+            # Another worker has had it in between, so the hub will dismiss this one.
+            running.errand.check_in()
+            await asyncio.wait([running.task])
+            running = None
+        await asyncio.shield(running.task if running else self._begin(assignment))
 
     def _begin(self, assignment: Assignment) -> asyncio.Task[None]:
         def ended(task: asyncio.Task[None]) -> None:
             del self._errands[attempt_id]
             if not task.cancelled():
-                self._note(attempt_id, task.exception())
+                self._report(attempt_id, task.exception())
 
-        attempt_id, errand = assignment.job.attempt_id, Errand(self._at, assignment)
+        attempt_id, errand = assignment.job.attempt_id, Errand(self._workplace, assignment)
         if self._leaving.is_set():
             errand.stop.set()
         log.info("Attempt %s: running its %s", attempt_id, assignment.job.work.kind.replace("_", " "))
         task = asyncio.create_task(errand.run())
         task.add_done_callback(ended)
-        self._errands[attempt_id] = errand, task
+        self._errands[attempt_id] = _Running(errand, task)
         return task
 
-    def _note(self, attempt_id: str, error: BaseException | None) -> None:
+    def _report(self, attempt_id: str, error: BaseException | None) -> None:
         if not error:
             log.info("Attempt %s: delivered", attempt_id)
         elif isinstance(error, Unwelcome):
