@@ -24,6 +24,7 @@ from graphlemon.home import Home
 from graphlemon.server.listening import is_loopback, listen, url_of
 from graphlemon.server.memory import economise
 from graphlemon.settings import Settings, load_settings
+from graphlemon.signals import on_stop
 from graphlemon.store.tables.lanes import Lane
 
 
@@ -111,11 +112,8 @@ def _on_signals(hub: Hub, stopping: asyncio.Event) -> None:
         hub.handing_over = True
         stopping.set()
 
-    loop = asyncio.get_running_loop()
-    loop.add_signal_handler(signal.SIGUSR1, hand_over)
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # Ignored under nohup.
-            loop.add_signal_handler(number, stopping.set)
+    asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, hand_over)
+    on_stop(stopping.set)
 
 
 def _write_address(home: Home, url: str) -> None:

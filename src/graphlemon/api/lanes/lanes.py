@@ -57,7 +57,7 @@ async def create_lane_worktree(hub: HubDep, request: Request) -> Response:
 @router.get("/lanes", responses=answers(array(shapes.LANE)))
 async def list_lanes(hub: HubDep) -> Response:
     """Every lane, by id."""
-    return await reply_list(lists.pages(hub, views.listing, lists.every_lane(hub)))
+    return await reply_list(views.every_lane(hub))
 
 
 @router.get("/lanes/overview", responses=answers(array(shapes.LANE_DETAIL)))

@@ -17,10 +17,6 @@ PAGE = 100
 Reader = Callable[[Hub, Sequence[str]], list[Json]]
 
 
-def every_lane(hub: Hub) -> list[str]:
-    return sorted(hub.db.execute(sql.select(Lane.lane_id)).scalars().all())
-
-
 def current(hub: Hub, kind: type[Lane | Plan]) -> list[str]:
     """The ids of those that are hand-written, or belong to an unfinished goal or one of the newest ended."""
     goals = sql.select(Task.task_id)

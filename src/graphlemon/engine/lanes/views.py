@@ -1,8 +1,8 @@
 """What the API, the event stream and the console show of lanes and plans."""
 
+import asyncio
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from operator import itemgetter
+from collections.abc import AsyncIterator, Collection, Sequence
 from typing import Any
 
 import sqlalchemy as sql
@@ -10,7 +10,7 @@ import sqlalchemy as sql
 from graphlemon.domain.states import LaneStatus
 from graphlemon.domain.values import Json
 from graphlemon.engine.hub import Hub
-from graphlemon.engine.lanes import approvals, gate, logs, plans, records
+from graphlemon.engine.lanes import approvals, gate, lists, logs, plans, records
 from graphlemon.engine.verification import records as verification
 from graphlemon.store.tables.base import as_dict, as_dicts
 from graphlemon.store.tables.lanes import Approval, Finding, Lane, Message, Plan, Revision, Verification
@@ -29,8 +29,10 @@ _LISTING = (
     sql.select(Lane.lane_id, Lane.status, Lane.worktree_path, Lane.plan_revision_id)
     .add_columns(Revision.plan_id, Revision.revision, Revision.approved_at)
     .outerjoin(Revision)
-    .where(Lane.lane_id.in_(_ONLY))
+    .order_by(Lane.lane_id)
 )
+_LISTED = _LISTING.where(Lane.lane_id.in_(_ONLY))
+_NEXT_PAGE = _LISTING.where(Lane.lane_id > sql.bindparam("after")).limit(sql.bindparam("size"))
 _LANES = sql.select(*Lane.__table__.c[_SHOWN]).where(Lane.lane_id.in_(_ONLY))
 _ASKED = sql.select(Approval).where(Approval.lane_id.in_(_ONLY)).order_by(Approval.requested_at.desc())
 _PLACE = sql.func.row_number().over(partition_by=Message.lane_id, order_by=Message.id.desc())
@@ -77,7 +79,16 @@ def _rows(hub: Hub, statement: sql.Executable, only: Collection[str]) -> Sequenc
 
 
 def listing(hub: Hub, only: Collection[str]) -> list[Json]:
-    return sorted(as_dicts(_rows(hub, _LISTING, only)), key=itemgetter("lane_id"))
+    return as_dicts(_rows(hub, _LISTED, only))
+
+
+async def every_lane(hub: Hub) -> AsyncIterator[list[Json]]:
+    """By id, in pages. The hub does its other work between two of them."""
+    after = ""
+    while page := as_dicts(hub.db.rows(_NEXT_PAGE, {"after": after, "size": lists.PAGE})):
+        yield page
+        after = page[-1]["lane_id"]
+        await asyncio.sleep(0)
 
 
 def counts(hub: Hub) -> Json:
