@@ -227,4 +227,4 @@ async def test_an_unusable_profile_changes_nothing(hub, tmp_path, files, role, w
 @pytest.mark.parametrize("folder", ["~no-such-user/profile", "x" * 5000], ids=["unknown user", "overlong"])
 async def test_a_profile_at_an_impossible_path_is_refused(hub, folder):
     with pytest.raises(Refusal, match="is not a folder"):
-        await skills.import_profile(hub, folder, "coder")
+        await profiles.import_profile(hub, folder, "coder")
