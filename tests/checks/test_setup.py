@@ -52,6 +52,16 @@ def test_requirements_and_groups_are_installed(sh):
     assert done.returncode == 0, done.stderr
 
 
+def test_a_poetry_application_gets_its_dependencies_at_the_locked_versions(sh):
+    files = {
+        "pyproject.toml": '[tool.poetry]\npackage-mode = false\ndependencies = {python = "^3", six = "^1"}\n'
+        '[build-system]\nrequires = ["poetry-core"]\nbuild-backend = "poetry.core.masonry.api"\n',
+        "poetry.lock": '[[package]]\nname = "six"\nversion = "1.15.0"\n',
+    }
+    done = sh(files, "python -c 'import six; print(six.__version__)'")
+    assert done.stdout == "1.15.0\n", done.stderr
+
+
 def test_a_broken_manifest_is_the_fault_of_the_tree(sh):
     done = sh({"pyproject.toml": PACKAGE.replace('["six"]', '["six<1", "six>1"]')}, "true")
     assert done.returncode != 0

@@ -111,8 +111,20 @@ async def test_a_change_to_a_test_lands_once_the_plan_declares_it(driver, script
     assert (repo / TESTS).read_text() == work[TESTS]
 
 
+async def test_finished_work_is_kept_when_the_planner_forgot_to_retire_a_test(driver, script, tmp_path):
+    def rewriting(**answer):
+        check = {"name": "text", "command": ["python", "-m", "pytest", TESTS]}
+        turn = planned(acceptance={"paths": [TESTS], "checks": [check]}, **answer)
+        return turn | {"write": {TESTS: OTHER + ADD.replace("3", "'3'")}}
+
+    script.on("plan", rewriting(), rewriting(retires=[f"{TESTS}::test_add"]))
+    script.on("code", {"write": {"calc.py": "def add(a, b): return str(a + b)\n"}}, {})
+    await driver.landed(await driver.submit(project(tmp_path)))
+    assert [call.step for call in script.calls()] == ["plan", "code", "plan", "code", "review"]
+
+
 async def test_a_helper_that_acceptance_needs_lands_and_the_review_is_told(driver, script, tmp_path):
-    script.on("plan", planned("import sample\ndef test_sample(): assert sample.SIZE == 3\n"))
-    script.on("code", {"write": {"tests/sample.py": "SIZE = 3\n"}})
+    script.on("plan", planned("import sample, twice\ndef test_it(): assert twice.double(sample.SIZE) == 6\n"))
+    script.on("code", {"write": {"tests/sample.py": "SIZE = 3\n", "twice.py": DOUBLE}})
     await driver.landed(await driver.submit(project(tmp_path)))
     assert "cannot start without the lanes' changes to tests/sample.py" in script.calls("review")[0].prompt

@@ -1,5 +1,6 @@
 """Root cause, routing, and skills that learn."""
 
+import pytest
 from support.hubs import nodes_of
 from support.repos import git
 from support.scripts import FAIL, PASS, code, plan, trace
@@ -98,6 +99,17 @@ async def test_a_coder_who_cannot_meet_the_plan_causes_a_replan(driver, script, 
     assert detail["task"]["route"] == "full_replan"
     assert "two things at once" in script.calls("plan")[1].prompt
     assert script.calls("trace") == []
+
+
+@pytest.mark.parametrize("route", ["fast_lane", "full_replan"])
+async def test_completed_lanes_are_kept_when_a_person_routes_blocked_work(driver, script, user_repo, route):
+    script.goal("a", "b").on("code", code("a"), {}, node="a")
+    script.on("code", {"say": "APPROVAL REQUIRED: which word?"}, code("b"), node="b")
+    task_id = await driver.submit(user_repo)
+    await driver.blocked(task_id, "question")
+    await driver.post(f"/api/tasks/{task_id}/route", {"decided_route": route})
+    await driver.landed(task_id)
+    assert git(user_repo, "ls-files", "src").split() == ["src/a.txt", "src/b.txt"]
 
 
 async def test_a_lane_that_strays_twice_causes_a_replan(driver, script, user_repo):

@@ -132,6 +132,16 @@ async def test_a_red_check_without_results_is_no_evidence_and_a_missing_tool_is_
         assert "needs `no-such-tool`" in (await rehearse(bench)).fault
 
 
+async def test_a_runner_that_setup_installs_can_be_red_and_a_command_is_no_shell_line(tmp_path):
+    install = "mkdir -p node_modules && ln -s /bin/sh node_modules/runner"
+    project = Project(tmp_path, {"graphlemon.toml": f"setup = {json.dumps([['sh', '-c', install]])}"})
+    planned = await project.commit({"a.sh": "exit 1"})
+    async with project.bench() as bench:
+        assert (await red_first(bench, planned, accept("node_modules/runner", "a.sh"))).problems == []
+        (problem,) = (await red_first(bench, planned, accept("sh ./a.sh"))).problems
+    assert '["sh", "./a.sh"]' in problem
+
+
 async def test_go_tests_are_restored_and_retired_by_file(tmp_path):
     need("go", "install Go")
     suite = 'package m\nimport "testing"\nfunc TestOne(t *testing.T) { if One != 1 { t.Fail() } }\n'

@@ -94,13 +94,24 @@ async def test_a_renamed_test_is_missing_from_the_self_test(project, bench):
     [
         {"calc.py": CALC + "def double(a): return 0\n", "tests/conftest.py": EMPTIED_TESTS},
         {"calc.py": CALC + "def double(a):\n    import pytest\n    pytest.skip()\n"},
+        {"tests/calc.py": "import extra\n" + DONE, "tests/double.py": "", "extra.py": ""},
     ],
-    ids=["emptied", "skipped"],
+    ids=["emptied", "skipped", "shadowed"],
 )
 async def test_acceptance_tests_must_really_pass(project, bench, files):
     evidence = await prove(bench, await project.commit(PLANNED | files), ACCEPTANCE, [])
     assert "test_double" in evidence.problems[0]
     assert evidence.checks[0].verdict == "failed"
+
+
+async def test_a_feature_in_a_test_folder_is_not_proved_unless_the_plan_puts_it_there(project, bench):
+    test = {"tests/test_double.py": PLANNED["tests/test_double.py"].replace("calc", "twice")}
+    commit = await project.commit(test | {"tests/twice.py": DONE, "NEWS": "Doubling works."})
+    for owned in (["*"], ["calc.py", "tests"]):
+        (problem,) = (await prove(bench, commit, ACCEPTANCE, [], owned=owned)).problems
+        assert "given only the changes to tests/twice.py" in problem
+    for owned in (["tests/twice.py", "NEWS"], ["tests"]):
+        assert (await prove(bench, commit, ACCEPTANCE, [], owned=owned)).problems == []
 
 
 @pytest.mark.parametrize("ending", ["import os\nos._exit(0)", "raise SystemExit", ""])

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from graphlemon.checks import pip_settings
+from graphlemon.checks import pip_settings, poetry
 from graphlemon.checks.manifests import read_text, table, toml_table
 from graphlemon.checks.reporting import REPORTS_VARIABLE
 from graphlemon.domain.values import Json
@@ -71,11 +71,10 @@ def _install(uv: str, worktree: Path, env_dir: Path, pyproject: Json, tools: lis
     install = [uv, "pip", "install", "--python", str(env_dir / "bin" / "python")]
     if pip_settings.index_is_off(os.environ):
         install.append("--no-index")
-    if (worktree / "uv.lock").is_file():
-        pins = str(env_dir / "locked.txt")
-        export = [uv, "export", "--frozen", "--no-hashes", "--no-emit-local", "--all-extras", "--all-groups"]
-        steps.append(f"{shlex.join(export)} >{shlex.quote(pins)} || true")
-        install += ["--constraints", pins]
+    pins = env_dir / "locked.txt"
+    if write_pins := _pins(uv, worktree, pyproject):
+        steps.append(f"{shlex.join(write_pins)} >{shlex.quote(str(pins))} || true")
+        install += ["--constraints", str(pins)]
     for group in _for_tests(table(pyproject, "dependency-groups")):
         install += ["--group", group]
     for name in _requirement_files(worktree):
@@ -84,7 +83,7 @@ def _install(uv: str, worktree: Path, env_dir: Path, pyproject: Json, tools: lis
 
     project = table(pyproject, "project")
     extras = _for_tests(table(project, "optional-dependencies"))
-    plain = list(install)
+    plain = [*install, *poetry.requirements(table(pyproject, "tool", "poetry", "dependencies"))]
     if "dependencies" in project or extras:
         plain += ["--requirements", "pyproject.toml", *(f"--extra={extra}" for extra in extras)]
     if not _is_package(worktree, pyproject):
@@ -98,15 +97,34 @@ def _install(uv: str, worktree: Path, env_dir: Path, pyproject: Json, tools: lis
     return [*steps, f"{_cache_first(editable)} || {{ {without}; }}"]
 
 
+def _pins(uv: str, worktree: Path, pyproject: Json) -> list[str] | None:
+    """The command that prints the locked versions."""
+    if (worktree / "uv.lock").is_file():
+        return [uv, "export", "--frozen", "--no-hashes", "--no-emit-local", "--all-extras", "--all-groups"]
+    if not (lock := toml_table(read_text(worktree / "poetry.lock"))):
+        return None
+    project = table(pyproject, "project")
+    lists = [
+        project.get("dependencies"),
+        *table(project, "optional-dependencies").values(),
+        *table(pyproject, "dependency-groups").values(),
+        poetry.requirements(table(pyproject, "tool", "poetry", "dependencies")),
+        _tool_dependencies(pyproject),
+    ]
+    return ["printf", "%s\\n", *poetry.pins(lock, _listed(lists))]
+
+
+def _listed(lists: Iterable[object]) -> list[str]:
+    return [item for each in lists if isinstance(each, list) for item in each if isinstance(item, str)]
+
+
 def _fallback(plain: list[str], install: list[str], project: Json) -> str:
     """Reading dynamic metadata needs the build that has just failed, so then name what is listed."""
     if not project.get("dynamic"):
         return shlex.join(plain)
     optional = table(project, "optional-dependencies")
     lists = [project.get("dependencies"), *(optional[extra] for extra in _for_tests(optional))]
-    return shlex.join(
-        [*install, "--", *(str(item) for each in lists if isinstance(each, list) for item in each)]
-    )
+    return shlex.join([*install, "--", *_listed(lists)])
 
 
 def _cache_first(install: list[str]) -> str:
@@ -132,7 +150,11 @@ def _is_package(worktree: Path, pyproject: Json) -> bool:
         key in project for key in ("scripts", "entry-points", "dynamic")
     )
     declared = built or (worktree / "setup.py").is_file() or bool(table(pyproject, "tool", "setuptools"))
-    return declared and table(pyproject, "tool", "uv").get("package") is not False
+    modes = (
+        table(pyproject, "tool", "uv").get("package"),
+        table(pyproject, "tool", "poetry").get("package-mode"),
+    )
+    return declared and False not in modes
 
 
 def _for_tests(names: Iterable[str]) -> list[str]:
@@ -153,8 +175,10 @@ def _requirement_files(worktree: Path) -> list[str]:
 
 def _tool_dependencies(pyproject: Json) -> list[str]:
     """Test dependencies in the tables that uv and Poetry had before dependency groups."""
-    poetry = table(pyproject, "tool", "poetry")
-    groups = [table(poetry, "group", name, "dependencies") for name in _for_tests(table(poetry, "group"))]
-    listed = table(pyproject, "tool", "uv").get("dev-dependencies")
-    names = [name for group in (table(poetry, "dev-dependencies"), *groups) for name in group]
-    return [name for name in names + (listed if isinstance(listed, list) else []) if str(name)[:1].isalnum()]
+    own = table(pyproject, "tool", "poetry")
+    groups = [table(own, "group", name, "dependencies") for name in _for_tests(table(own, "group"))]
+    poetrys = [
+        each for group in (table(own, "dev-dependencies"), *groups) for each in poetry.requirements(group)
+    ]
+    uvs = _listed([table(pyproject, "tool", "uv").get("dev-dependencies")])
+    return poetrys + [name for name in uvs if name[:1].isalnum()]

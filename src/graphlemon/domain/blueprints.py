@@ -42,6 +42,12 @@ def planning_with_outline(planned: Graph) -> Graph:
     return planning(outline).with_inserted(planned, "outline", "red_first")
 
 
+def author_of(planning_graph: Graph) -> str:
+    """The node that gives the plan."""
+    (author,) = planning_graph.parents["red_first"] - {"rehearsal"}
+    return author
+
+
 def verifying(given: Graph | None) -> Graph:
     graph = _chain("construction", "checks", "clean_run", "review", "land")
     return graph.with_inserted(given, "clean_run", "review") if given else graph

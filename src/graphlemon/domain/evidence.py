@@ -33,9 +33,7 @@ class Evidence(Value):
     tree: str
     checks: list[CheckEvidence] = []
     problems: list[str] = []  # Why the tree is not proved, in words that an agent can act on.
-    remarks: list[
-        str
-    ] = []  # What the review should know: retired, excused and flaky tests, missing evidence.
+    remarks: list[str] = []  # For the review: retired, excused and flaky tests, and missing evidence.
     outdated: list[str] = []  # Base tests that fail, though the tree's own versions of them pass.
 
     @property

@@ -63,9 +63,14 @@ class Plan(Value):
             if not paths.is_inside(path):
                 yield f"The acceptance path {path!r} is not a relative path inside the repository."
             elif path not in present:
-                yield f"The acceptance path {path} does not exist. Write the file before you answer."
+                yield f"The acceptance path {path} does not exist, or git ignores it. Write it, then answer."
         if len({check.name for check in self.acceptance.checks}) < len(self.acceptance.checks):
             yield "Two acceptance checks have the same name."
+        for check in self.acceptance.checks:
+            if not check.command[0].strip() or any("\0" in word for word in check.command):
+                yield f"The command of the check {check.name} must begin with a program, and hold no NUL."
+        if not all(entry.strip() for entry in self.retires):
+            yield "Each entry of `retires` must name a test or a file. For none, give []."
         for lane in self.lanes:
             if not frozen.without(lane.owned_paths):
                 yield f"All that lane {lane.id} owns is under `acceptance.paths`, which no lane may change."

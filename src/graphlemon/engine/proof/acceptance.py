@@ -95,8 +95,9 @@ def needs_what_lanes_added(planned: Comparison, removed: Sequence[str], *, first
     run = planned.run
     if re.search(r"^E +fixture '\w+' not found", run.result.output, re.MULTILINE):
         return not re.search(r"^FAILED ", run.result.output, re.MULTILINE)
-    wanted = re.findall(r"(?:No module named|cannot import name) '(?:\w+\.)*(\w+)'", run.result.output)
-    modules = {part for path in removed if path.endswith(".py") for part in path[:-3].split("/")}
-    if wanted and modules.issuperset(wanted):
+    found = re.findall(r"No module named '([\w.]+)'|import name '(\w+)' from '([\w.]+)'", run.result.output)
+    wanted = [(module or f"{package}.{name}").replace(".", "/") for module, name, package in found]
+    modules = [f"/{path.removesuffix('.py')}/" for path in removed if path.endswith(".py")]
+    if wanted and all(any(f"/{name}/" in module for module in modules) for name in wanted):
         return True
     return first_tests and bool(planned.failed) and not any("::" in name for name in run.tests)

@@ -11,7 +11,7 @@ from graphlemon.engine.proof.acceptance import Trial, needs_what_lanes_added
 from graphlemon.engine.proof.bench import Bench
 from graphlemon.engine.proof.red_first import NO_RED_CHECK, RedFirst
 from graphlemon.engine.proof.regression import Comparison, Rules, compare, run_on_base
-from graphlemon.engine.proof.report import RETIRE, Report, title, what_went_wrong
+from graphlemon.engine.proof.report import RETIRE, Report, what_went_wrong
 from graphlemon.engine.proof.runs import listing, run_check, without
 from graphlemon.engine.proof.selection import Selection, file_of, holders_of
 from graphlemon.engine.proof.trees import Change, Derived
@@ -40,15 +40,23 @@ async def self_test(bench: Bench, commit: str, acceptance: Acceptance, retires: 
 
 
 async def prove(
-    bench: Bench, commit: str, acceptance: Acceptance, retires: Sequence[str], red: RedFirst | None = None
+    bench: Bench,
+    commit: str,
+    acceptance: Acceptance,
+    retires: Sequence[str],
+    red: RedFirst | None = None,
+    owned: Sequence[str] = (),
 ) -> Evidence:
-    """The acceptance checks, the project's checks, and the base's tests against the candidate's code."""
+    """The acceptance checks, the project's checks, and the base's tests against the candidate's code.
+
+    `owned` is what the plan gives its lanes.
+    """
     checks = (await bench.config(commit)).checks
     parts: Sequence[Report] = ()
     if checks or acceptance.checks:
         change = await Change.of(bench, commit, acceptance)
         retired = await Selection.of(bench.repo, bench.base, retires)
-        parts = await asyncio.gather(_accept(change, retired, red), _regress(change, checks, retired))
+        parts = await asyncio.gather(_accept(change, retired, red, owned), _regress(change, checks, retired))
     report = Report(
         checks=[check for part in parts for check in part.checks],
         problems=[problem for part in parts for problem in part.problems],
@@ -66,7 +74,7 @@ async def prove(
     return report.evidence(commit, await bench.repo.tree_of(commit))
 
 
-async def _accept(change: Change, retired: Selection, red: RedFirst | None) -> Report:
+async def _accept(change: Change, retired: Selection, red: RedFirst | None, owned: Sequence[str]) -> Report:
     bench, checks, report = change.bench, change.acceptance.checks, Report()
     if not checks:
         return report
@@ -76,22 +84,39 @@ async def _accept(change: Change, retired: Selection, red: RedFirst | None) -> R
     trials = [Trial(bench, check, own, retired, before.get(tuple(check.command))) for check in checks]
     first_tests = not (await bench.config()).checks
     for result, plain in await asyncio.gather(*(t.on_both(change.commit, planned.commit) for t in trials)):
+        check, restored = f"The acceptance check {result.run.title}", listing(planned.restored)
         if not result.holds or plain.holds:
             report.add("acceptance", result)
-        elif needs_what_lanes_added(plain, planned.restored, first_tests=first_tests):
-            report.add("acceptance", result)
-            report.remarks.append(
-                f"The acceptance check {title(result)} cannot start without the lanes' changes to "
-                f"{listing(planned.restored)}. Read those: they could sway its result."
-            )
-        else:
+        elif not needs_what_lanes_added(plain, planned.restored, first_tests=first_tests):
             report.note("acceptance", plain)
             report.problems.append(
-                f"The acceptance check {title(result)} passes only because of changes to "
-                f"{listing(planned.restored)}. Without them it {what_went_wrong(plain)}. Make the code "
-                f"pass; if the plan needs those changes, say `CANNOT MEET:` and why.{plain.run.tail()}"
+                f"{check} passes only because of changes to {restored}. Without them it "
+                f"{what_went_wrong(plain)}. Make the code pass; if the plan needs those changes, say "
+                f"`CANNOT MEET:` and why.{plain.run.tail()}"
+            )
+        elif await _passes_without_code(change, result.run.check, planned.restored, owned):
+            report.note("acceptance", plain)
+            report.problems.append(
+                f"{check} passes on the base's code, given only the changes to {restored}, so it tests "
+                "nothing but test files. Move that work into the project's code; if the goal is those very "
+                "files, say `CANNOT MEET:`, so that a plan names each in a lane's `owned_paths`."
+            )
+        else:
+            report.add("acceptance", result)
+            report.remarks.append(
+                f"{check} cannot start without the lanes' changes to {restored}. "
+                "Read those: they could sway its result."
             )
     return report
+
+
+async def _passes_without_code(
+    change: Change, check: Check, needed: Sequence[str], owned: Sequence[str]
+) -> bool:
+    """Whether the test files that lanes added are the feature itself, rather than helpers of its test."""
+    if check.guards or not (commit := await change.without_code(needed, owned)):
+        return False
+    return (await run_check(change.bench, commit, check)).green
 
 
 async def _regress(change: Change, checks: Sequence[Check], retired: Selection) -> Report:
@@ -140,7 +165,7 @@ async def _add_base_tests(
         return  # Nothing that the candidate's own run has not already shown.
     edited = without(tree.restored, change.added.intersection(change.acceptance_files))
     report.problems.append(
-        f"With {listing(edited or tree.restored)} as the base has them, the check {title(old)} "
+        f"With {listing(edited or tree.restored)} as the base has them, the check {old.run.title} "
         f"{what_went_wrong(old)}. The base's tests must pass unchanged, so fix the code. "
         f"{RETIRE}{old.run.tail()}"
     )

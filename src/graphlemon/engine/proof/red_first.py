@@ -1,9 +1,9 @@
 """An acceptance check proves something only if it fails before the work is done, and for the right reason."""
 
 import ast
+import json
 import posixpath
 import re
-import shlex
 
 from graphlemon.checks.commands import script_of
 from graphlemon.domain.evidence import CheckEvidence
@@ -50,7 +50,7 @@ async def red_first(bench: Bench, commit: str, acceptance: Acceptance) -> RedFir
     own = await Selection.of(bench.repo, commit, acceptance.paths)
     problems = []
     for run in runs:
-        check = f"The acceptance check `{run.check.name}` ({shlex.join(run.check.command)})"
+        check = f"The acceptance check {run.title}"
         if run.setup_failed and await _base_setup_fails(bench):
             remarks.append(f"{check} could not be tried on the base, where setup already fails.")
         elif cause := await _why_it_cannot_start(bench, run, acceptance):
@@ -93,13 +93,22 @@ async def _why_it_cannot_start(bench: Bench, run: Run, acceptance: Acceptance) -
         return "setup fails once the acceptance files are added"
     if result.timed_out:
         return f"it {run.ending()}; give the test a time limit of its own, so that it fails"
-    if program := absent_program(run):
-        return f"`{program}` is not installed; use a program that the project already has"
+    program = run.check.command[0]
+    if (
+        result.status == "unrunnable"
+        and " " in program
+        and await bench.repo.read(run.commit, program) is None
+    ):
+        return f"a command runs without a shell, so give each argument apart: {json.dumps(program.split())}"
+    if tool := absent_program(run):
+        return f"`{tool}` is not installed; use a program that the project already has"
     if result.tests == {}:
         return "it ran no tests; check the paths and the tests' names, and list the files in acceptance.paths"
     if run.green:
         return None
-    script = None if run.tests else script_of(run.check.command)
+    # A program that started exists, even if it was setup that put it there.
+    started = result.status != "unrunnable" and script_of([program])
+    script = None if run.tests or started else script_of(run.check.command)
     if script and await bench.repo.read(run.commit, script) is None:
         return f"{script} does not exist; run an acceptance file, and list it in acceptance.paths"
     if result.status == "unrunnable":

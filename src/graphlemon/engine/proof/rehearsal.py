@@ -1,7 +1,5 @@
 """Running setup and the project's checks on the base, before any work is judged by them."""
 
-import shlex
-
 from graphlemon.checks.commands import script_of
 from graphlemon.checks.faults import is_registry_fault, missing_tool
 from graphlemon.domain.outcomes import SetupFailed
@@ -46,7 +44,7 @@ def absent_program(run: Run) -> str | None:
 
 
 def _fault(run: Run) -> str | None:
-    check = f"The check `{run.check.name}` ({shlex.join(run.check.command)})"
+    check = f"The check {run.title}"
     if program := absent_program(run):
         return (
             f"{check} needs `{program}`, which is not installed or not on PATH. Install it and resume, "
@@ -58,7 +56,7 @@ def _fault(run: Run) -> str | None:
 
 
 def _fact(run: Run) -> str:
-    check = f"`{run.check.name}` ({shlex.join(run.check.command)})"
+    check = run.title
     passed, failed = run.having("passed"), run.having("failed")
     if run.green:
         count = f"{len(passed)} passing" if run.result.tests is not None else "no per-test results"

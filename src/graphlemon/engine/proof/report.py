@@ -1,6 +1,5 @@
 """Putting comparisons into words that an agent can act on and a reviewer can weigh."""
 
-import shlex
 from dataclasses import dataclass, field
 
 from graphlemon.domain.evidence import CheckEvidence, Evidence, Purpose
@@ -26,7 +25,7 @@ class Report:
         if result.run.setup_failed and not result.holds:
             self.problems.append(f"Setup fails on this tree.{result.run.tail()}")
         elif not result.holds:
-            self.problems.append(f"The {kind} {title(result)} {_complaint(purpose, result)}")
+            self.problems.append(f"The {kind} {result.run.title} {_complaint(purpose, result)}")
 
     def note(self, purpose: Purpose, result: Comparison) -> None:
         """Record a run, and what a reviewer should know of it, without blaming it."""
@@ -43,7 +42,7 @@ class Report:
             )
         if result.blind and purpose != "base_tests":
             self.remarks.append(
-                f"{title(result)} is red ({run.ending()}) with no per-test results, and nothing on the base "
+                f"{run.title} is red ({run.ending()}) with no per-test results, and nothing on the base "
                 "says that it should pass: it is no evidence either way."
             )
 
@@ -56,10 +55,6 @@ class Report:
             remarks=list(dict.fromkeys(self.remarks)),
             outdated=sorted(set(self.outdated)),
         )
-
-
-def title(result: Comparison) -> str:
-    return f"`{result.run.check.name}` ({shlex.join(result.run.check.command)})"
 
 
 def what_went_wrong(result: Comparison) -> str:

@@ -1,6 +1,7 @@
 """One check's run, as proof reads it."""
 
 import asyncio
+import shlex
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -33,6 +34,10 @@ class Run:
     def green(self) -> bool:
         """A wrapper can swallow the exit status, so the tests have a say too."""
         return self.result.status == "passed" and "failed" not in self.tests.values()
+
+    @property
+    def title(self) -> str:
+        return f"`{self.check.name}` ({shlex.join(self.check.command)})"
 
     def having(self, status: TestStatus) -> list[str]:
         return [name for name, each in self.tests.items() if each == status]

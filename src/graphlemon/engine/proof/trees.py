@@ -4,7 +4,7 @@ Equal content gives an equal tree, so a run on one is reused for another.
 """
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -108,7 +108,18 @@ class Change:
         mixed = (set(paths) if config.checks else loaders) - set(whole)
         return await self._restore(whole, await self._manifests(mixed, scripts))
 
-    def _kind(self, path: str, entry_files: set[str]) -> Kind | None:
+    async def without_code(self, needed: Sequence[str], owned: Sequence[str]) -> str | None:
+        """The base with the candidate's test files alone, or None if the plan asks for nothing else.
+
+        A test file that the plan gives a lane by name is the work itself, so it counts as code.
+        """
+        if owned and all(self._kind(path, ()) or self._kind(f"{path}/file", ()) for path in owned):
+            return None
+        tests = {*needed, *(path for path in self.paths if self._kind(path, ()))}
+        kept = sorted(tests.difference(map(posixpath.normpath, owned)).union(self.acceptance_files))
+        return await self.bench.repo.overlay(self.bench.base, self.commit, kept, "Leave out the code")
+
+    def _kind(self, path: str, entry_files: Collection[str]) -> Kind | None:
         if path in self.plugin_manifests:
             return "hook"
         return kind_of(path, self.test_paths) or ("config" if path in entry_files else None)

@@ -5,17 +5,16 @@ import re
 from graphlemon.domain import outcomes as o
 from graphlemon.domain import paths
 from graphlemon.domain.plans import Published, lanes_of
-from graphlemon.domain.states import BlockedReason, LaneStatus, NodeStatus, Route
-from graphlemon.engine.graphs import runs
+from graphlemon.domain.states import BlockedReason, LaneStatus, Route
 from graphlemon.engine.graphs.step import Step
 from graphlemon.engine.lanes import approvals
 from graphlemon.engine.lanes import records as lanes
 from graphlemon.engine.proof.prove import self_test
 from graphlemon.engine.steps.generic import passes_judgment
-from graphlemon.engine.tasks import lifecycle, openings, routing
-from graphlemon.engine.verification.layers import LaneConflict, merge_lanes
+from graphlemon.engine.tasks import lifecycle, openings, routing, work
+from graphlemon.engine.verification.layers import LaneConflict
 from graphlemon.store.tables.lanes import Lane
-from graphlemon.store.tables.tasks import Run, Task
+from graphlemon.store.tables.tasks import Task
 
 _STRAYED = "You changed files that this lane may not, and those changes have been undone"
 _CONFLICT_MARKER = re.compile(rb"^(<{7}|>{7}) ", re.M)
@@ -24,10 +23,10 @@ _CONFLICT_MARKER = re.compile(rb"^(<{7}|>{7}) ", re.M)
 async def lane(step: Step) -> None:
     plan = openings.published(step.hub, step.task)
     try:
-        start = await work_of(step, step.run, step.graph.ancestors(step.node.node_id))
+        before = await work.of_lanes(step.hub, step.repo, step.run, step.graph.ancestors(step.node.node_id))
     except LaneConflict as conflict:
         return routing.reject(step, str(conflict), Route.FULL_REPLAN)
-    commit = start
+    start = commit = before or str(step.node.input_payload["start"])
     if (last := step.last_turn("code")) and last.snapshot:
         strays = _strays(step, plan, await step.repo.changed(start, last.snapshot))
         commit = await step.repo.overlay(last.snapshot, start, strays, "Undo changes outside the lane")
@@ -48,25 +47,13 @@ async def lane(step: Step) -> None:
     return None
 
 
-async def work_of(step: Step, run: Run, among: set[str]) -> str:
-    """The round's starting tree, with the work of these lanes of `run`."""
-    wanted = runs.graph_of(run).latest_lanes(among)
-    if not wanted:
-        return str(step.node.input_payload["start"])
-    done = runs.nodes_of(step.hub, run.run_id, wanted)
-    # Each lane's commit descends from the start, so the first can stand for it.
-    first, *rest = (done[name] for name in wanted)
-    others = {node.node_id: node.output_payload["commit"] for node in rest if node.output_payload}
-    return await merge_lanes(step.repo, (first.output_payload or {})["commit"], others)
-
-
 async def _judge(step: Step, plan: Published, start: str, commit: str) -> None:
     changed = await step.repo.changed(start, commit)
     strays = _strays(step, plan, changed)
     # Build tools write a lock file in passing. One that the lane does not own is dropped, and is no fault.
     if locks := [path for path in strays if paths.is_lock_file(path)]:
         commit = await step.repo.overlay(commit, start, locks, "Drop lock files")
-        await step.repo.keep(f"refs/graphlemon/tasks/{step.task.task_id}/{step.node.node_exec_id}", commit)
+        await work.keep(step.repo, step.task.task_id, step.node.node_exec_id, commit)
         changed, strays = ([path for path in each if path not in locks] for each in (changed, strays))
     if strays:
         listed = ", ".join(strays[:30])
@@ -90,9 +77,8 @@ async def _judge(step: Step, plan: Published, start: str, commit: str) -> None:
     resolving = step.node.input_payload.get("conflicts") and len(step.graph.nodes) > 1
     evidence = None if resolving else await self_test(step.bench(), commit, plan.acceptance, plan.retires)
     if evidence and evidence.outdated:
-        return await _replan(
-            step, "The plan changes tests that it does not retire.\n\n" + "\n\n".join(evidence.problems)
-        )
+        why = "\n\n".join(["The plan changes tests that it does not retire.", *evidence.problems])
+        return await _replan(step, why, finished=commit)
     hub, lane_id = step.hub, str(step.node.lane_id)
     passed = evidence is None or evidence.passed
     if passed and not await passes_judgment(step, {"files": changed}, commit):
@@ -103,8 +89,8 @@ async def _judge(step: Step, plan: Published, start: str, commit: str) -> None:
             lanes.post(hub, lane_id, "EVIDENCE", evidence_refs=refs | evidence.model_dump(mode="json"))
         if evidence and not passed:
             return step.retry("The project's checks fail on your tree.\n\n" + "\n\n".join(evidence.problems))
-        work = {"start_commit": start, "commit": commit, "worktree_path": step.worktree or ""}
-        lanes.move(hub, hub.db.need(Lane, lane_id), LaneStatus.COMPLETED, **work)
+        columns = {"start_commit": start, "commit": commit, "worktree_path": step.worktree or ""}
+        lanes.move(hub, hub.db.need(Lane, lane_id), LaneStatus.COMPLETED, **columns)
         return step.done({"commit": commit, "files": changed})
 
 
@@ -121,16 +107,14 @@ async def _has_earlier_work(step: Step, start: str) -> bool:
     return bool(paths.Owned(step.spec.owned_paths).among(earlier))
 
 
-async def _replan(step: Step, why: str) -> None:
-    """The lanes that did complete are kept for the next plan to carry over."""
+async def _replan(step: Step, why: str, finished: str | None = None) -> None:
+    """The next plan can carry over the completed lanes, and this one's work if it is `finished`."""
     hub = step.hub
-    done = {
-        name for name, node in runs.nodes_of(hub, step.run.run_id).items() if node.status == NodeStatus.DONE
-    }
-    work = await work_of(step, step.run, done)
+    kept = await work.salvage(hub, step.repo, step.run, {step.node.node_id: finished} if finished else {})
     with hub.db.transaction():
         lanes.move(hub, hub.db.need(Lane, step.node.lane_id), LaneStatus.FAILED, failure=why)
-        lifecycle.change(hub, hub.db.need(Task, step.task.task_id), candidate_commit=work)
+        candidate = kept or step.node.input_payload["start"]
+        lifecycle.change(hub, hub.db.need(Task, step.task.task_id), candidate_commit=candidate)
         routing.reject(step, why, Route.FULL_REPLAN)
 
 

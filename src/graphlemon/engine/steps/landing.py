@@ -7,7 +7,7 @@ from graphlemon.engine import artifacts, bugs, landing
 from graphlemon.engine.graphs.step import Step
 from graphlemon.engine.owner import Halt
 from graphlemon.engine.steps import validating
-from graphlemon.engine.tasks import lifecycle, openings
+from graphlemon.engine.tasks import lifecycle, openings, work
 from graphlemon.repo.landing import LandingRefused, landing_commit
 from graphlemon.store.tables.tasks import Task
 
@@ -31,7 +31,7 @@ async def land(step: Step) -> None:
         evidence = await validating.proved(step, tip, merged)
         if not evidence or not await validating.runs_clean(step, tip, merged):
             raise _SentBack
-        await repo.keep(f"refs/graphlemon/tasks/{task.task_id}/{step.run.number}", merged)
+        await work.keep(repo, task.task_id, step.run.number, merged)
         base, candidate, output["evidence"] = tip, merged, evidence.model_dump(mode="json")
 
     try:
@@ -69,9 +69,9 @@ async def land(step: Step) -> None:
 
 async def _resolve(step: Step, conflict: landing.MergeConflict) -> None:
     """A conflict goes to the lanes that own it. One in a frozen or unowned file needs a new plan."""
-    frozen = openings.published(step.hub, step.task).acceptance.paths
-    owned = [path for lane in validating.planned_lanes(step) for path in lane.owned_paths]
-    mendable = not paths.strays(owned, conflict.paths) and not paths.Owned(frozen).among(conflict.paths)
+    plan = openings.published(step.hub, step.task)
+    owned, frozen = openings.owned_paths(step.hub, step.task, plan), paths.Owned(plan.acceptance.paths)
+    mendable = not paths.strays(owned, conflict.paths) and not frozen.among(conflict.paths)
     commit, route = conflict.commit, Route.FAST_LANE
     advice = (
         "The files hold conflict markers. Keep what both sides meant: nothing of the branch's may be undone."
@@ -82,7 +82,7 @@ async def _resolve(step: Step, conflict: landing.MergeConflict) -> None:
             Route.FULL_REPLAN,
             "Those files are now as the branch has them, so that part is to do again.",
         )
-    await step.repo.keep(f"refs/graphlemon/tasks/{step.task.task_id}/{step.run.number}-conflict", commit)
+    await work.keep(step.repo, step.task.task_id, f"{step.run.number}-conflict", commit)
     lanes = validating.owners_of(step, conflict.paths)
     validating.send_back(
         step, conflict.tip, commit, f"{conflict} {advice}", route, lanes=lanes, conflicts=conflict.paths

@@ -7,7 +7,7 @@ from graphlemon.domain.contracts import schema_of
 from graphlemon.domain.errors import Refusal
 from graphlemon.domain.graph_gate import admit
 from graphlemon.domain.graphs import Graph
-from graphlemon.domain.plans import Documents, Plan, PlanAnswer, Published, lanes_of
+from graphlemon.domain.plans import Documents, Plan, PlanAnswer, Published
 from graphlemon.domain.roles import Role
 from graphlemon.domain.states import BlockedReason
 from graphlemon.domain.values import Json
@@ -20,7 +20,7 @@ from graphlemon.engine.proof.files import files_under
 from graphlemon.engine.proof.red_first import red_first
 from graphlemon.engine.proof.rehearsal import rehearse
 from graphlemon.engine.steps.generic import passes_judgment
-from graphlemon.engine.tasks import lifecycle, openings
+from graphlemon.engine.tasks import lifecycle, openings, work
 from graphlemon.store.tables.base import as_dict
 from graphlemon.store.tables.lanes import Plan as PlanRow
 from graphlemon.store.tables.lanes import Revision
@@ -81,7 +81,7 @@ async def plan(step: Step) -> None:
 
 
 async def check_red(step: Step) -> None:
-    (author,) = step.graph.parents["red_first"] - {"rehearsal"}
+    author = blueprints.author_of(step.graph)
     outputs = step.outputs(author, "rehearsal")
     whole = Published.model_validate(outputs[author])
     commit = await _on_base(step, whole.commit, whole)
@@ -101,14 +101,12 @@ async def publish(step: Step) -> None:
     start = whole.commit
     if task.candidate_commit:
         # A replan keeps the earlier work that its lanes own, and nothing else.
-        owned = [
-            path for lane in lanes_of(openings.coder_graph(hub, task, whole)) for path in lane.owned_paths
-        ]
+        owned = openings.owned_paths(hub, task, whole)
         earlier = await step.repo.changed(step.base, task.candidate_commit)
         frozen = [*whole.acceptance.paths, *openings.published(hub, task).acceptance.paths]
         kept = paths.Owned(frozen).without(paths.covered(owned, earlier))
         start = await step.repo.overlay(start, task.candidate_commit, kept, "Work carried over")
-    await step.repo.keep(f"refs/graphlemon/tasks/{task.task_id}/{step.run.number}", start)
+    await work.keep(step.repo, task.task_id, step.run.number, start)
     documents = await artifacts.commit(hub, task, step.run, whole.documents.model_dump())
 
     with hub.db.transaction():

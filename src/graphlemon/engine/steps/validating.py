@@ -7,7 +7,6 @@ from graphlemon.domain import paths
 from graphlemon.domain.contracts import schema_of
 from graphlemon.domain.evidence import Evidence
 from graphlemon.domain.outcomes import Observed
-from graphlemon.domain.plans import PlannedLane, lanes_of
 from graphlemon.domain.states import Route
 from graphlemon.domain.values import Json
 from graphlemon.domain.verdicts import Review
@@ -17,8 +16,7 @@ from graphlemon.engine.graphs.step import Step
 from graphlemon.engine.proof.prove import prove
 from graphlemon.engine.proof.red_first import RedFirst
 from graphlemon.engine.steps import reports
-from graphlemon.engine.steps.coding import work_of
-from graphlemon.engine.tasks import lifecycle, openings, routing
+from graphlemon.engine.tasks import lifecycle, openings, routing, work
 from graphlemon.engine.verification import layers, records
 from graphlemon.store.tables.tasks import Task
 
@@ -28,13 +26,12 @@ async def construction(step: Step) -> None:
     coding = runs.latest(hub, task.task_id, "code")
     assert coding
     try:
-        commit = await work_of(step, coding, set(runs.graph_of(coding).by_id))
+        commit = await work.of_lanes(hub, step.repo, coding, set(runs.graph_of(coding).by_id))
     except layers.LaneConflict as conflict:
         return routing.reject(step, str(conflict), Route.FULL_REPLAN)
-    files = await step.repo.diffstat(step.base, commit)
-    if not files:
+    if not commit or not (files := await step.repo.diffstat(step.base, commit)):
         return routing.reject(step, "The candidate is the same as the base: it changes nothing.")
-    await step.repo.keep(f"refs/graphlemon/tasks/{task.task_id}/{step.run.number}", commit)
+    await work.keep(step.repo, task.task_id, step.run.number, commit)
     with hub.db.transaction():
         layers.current(hub, str(task.plan_revision_id), "construction")
         lifecycle.change(hub, hub.db.need(Task, task.task_id), candidate_commit=commit, landing_commit=None)
@@ -50,9 +47,9 @@ async def proved(step: Step, base: str, commit: str) -> Evidence | None:
     """Prove `commit` against `base` and record it. If it fails, the task is sent back."""
     hub, task, revision_id = step.hub, step.task, str(step.task.plan_revision_id)
     plan = openings.published(hub, task)
-    evidence = await prove(
-        step.bench(base), commit, plan.acceptance, plan.retires, RedFirst.model_validate(plan.red)
-    )
+    red = RedFirst.model_validate(plan.red)
+    owned = openings.owned_paths(hub, task, plan)
+    evidence = await prove(step.bench(base), commit, plan.acceptance, plan.retires, red, owned)
     texts = {
         "code_diff": await step.repo.diff(base, commit),
         "test_report": reports.test_report(plan, evidence),
@@ -161,12 +158,9 @@ def send_back(step: Step, base: str, commit: str, why: str, route: Route | None 
         routing.reject(step, why, route, **bug)
 
 
-def planned_lanes(step: Step) -> list[PlannedLane]:
-    return lanes_of(openings.coder_graph(step.hub, step.task, openings.published(step.hub, step.task)))
-
-
 def owners_of(step: Step, files: list[str]) -> list[str]:
-    return [lane.id for lane in planned_lanes(step) if paths.covered(lane.owned_paths, files)]
+    graph = openings.coder_graph(step.hub, step.task, openings.published(step.hub, step.task))
+    return [node.id for node in graph.nodes if paths.covered(node.owned_paths, files)]
 
 
 def _what_went_wrong(seen: Observed) -> str:

@@ -16,7 +16,7 @@ from graphlemon.engine.hub import Hub
 from graphlemon.repo.repository import Repo
 from graphlemon.store.tables.tasks import Task, TaskCount
 
-_FAILURE_STATE = {
+_FAILURE_STATE: dict[tuple[TaskStatus, str], TaskStatus] = {
     (TaskStatus.PLANNING, BlockedReason.PLANNING_FAILED): TaskStatus.PLANNING_FAILED,
     (TaskStatus.CODING, BlockedReason.CODING_FAILED): TaskStatus.CODING_FAILED,
 }
@@ -77,9 +77,8 @@ def block(hub: Hub, task: Task, reason: str, detail: str) -> Task:
     """A blocked task holds no slot, and remembers where to go on."""
     stage = task.status
     with hub.db.transaction():
-        for (status, cause), failed in _FAILURE_STATE.items():
-            if (stage, reason) == (status, cause):
-                task = move(hub, task, failed)
+        if failed := _FAILURE_STATE.get((stage, reason)):
+            task = move(hub, task, failed)
         blocked = {"blocked_reason": reason, "blocked_detail": detail, "resume_status": stage}
         return move(hub, task, TaskStatus.BLOCKED, holds_slot=False, **blocked)
 

@@ -49,6 +49,11 @@ def coder_graph(hub: Hub, task: Task, plan: Published) -> Graph:
     return admit(manifest, "coder", hub.library.skill_ids())
 
 
+def owned_paths(hub: Hub, task: Task, plan: Published) -> list[str]:
+    """Those of all its lanes."""
+    return [path for node in coder_graph(hub, task, plan).nodes for path in node.owned_paths]
+
+
 def _open_coding(hub: Hub, task: Task) -> Run:
     graph = coder_graph(hub, task, published(hub, task))
     given: Json = {"start": task.candidate_commit, "base": task.base_commit}
@@ -63,10 +68,11 @@ def _open_coding(hub: Hub, task: Task) -> Run:
 def _open(hub: Hub, task: Task, role: Role, purpose: str, graph: Graph, given: Json) -> Run:
     earlier: dict[str, Node] = {}
     redo: set[str] = set()
-    fork = task.fork or {}
-    if (source := fork.get("runs", {}).get(purpose)) and not runs.latest(hub, task.task_id, purpose):
+    # Only a fork's first run of each stage follows the original. Its repair rounds are its own.
+    fork = task.fork if task.fork and not runs.latest(hub, task.task_id, purpose) else {}
+    if source := fork.get("runs", {}).get(purpose):
         graph, earlier = runs.graph_of(hub.db.need(Run, source)), runs.nodes_of(hub, source)
-    if fork.get("purpose") == purpose and not runs.latest(hub, task.task_id, purpose):
+    if fork.get("purpose") == purpose:
         redo = graph.affected(fork["node_id"])
 
     run = runs.create(hub, task, role, purpose, graph)

@@ -96,9 +96,8 @@ def block_at_limit(hub: Hub, task: Task, bug: Bug | None) -> None:
 
 def is_own_repository(hub: Hub, project_id: str) -> bool:
     checkout = hub.settings.supervised_checkout
-    return checkout is not None and checkout.resolve() == Path(
-        hub.db.need(Project, project_id).target_folder_path
-    )
+    folder = Path(hub.db.need(Project, project_id).target_folder_path)
+    return checkout is not None and checkout.resolve() == folder
 
 
 def _engine_report(hub: Hub, task: Task, bug: Bug) -> str:

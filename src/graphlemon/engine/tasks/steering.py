@@ -1,5 +1,6 @@
 """What a person can do to a task under way."""
 
+from graphlemon.domain import blueprints
 from graphlemon.domain.errors import Conflict, Refusal
 from graphlemon.domain.states import (
     NODE_LIVE,
@@ -13,13 +14,13 @@ from graphlemon.domain.states import (
     TaskStatus,
 )
 from graphlemon.domain.values import Json
-from graphlemon.engine import attempts, budgets, bugs, checking, deployments, quota
+from graphlemon.engine import attempts, budgets, bugs, checking, deployments, projects, quota
 from graphlemon.engine.graphs import nodes, runs
 from graphlemon.engine.graphs.step import next_turn, rerun
 from graphlemon.engine.hub import Hub
 from graphlemon.engine.lanes import approvals, plans
 from graphlemon.engine.lanes import records as lanes
-from graphlemon.engine.tasks import lifecycle, routing
+from graphlemon.engine.tasks import lifecycle, routing, work
 from graphlemon.engine.tasks.undo import undo
 from graphlemon.engine.verification import layers
 from graphlemon.store.tables.attempts import Attempt
@@ -63,9 +64,7 @@ def resume(hub: Hub, task_id: str, note: str | None = None) -> Task:
         asked = [str(node.detail) for node in stuck if node.blocked_reason == BlockedReason.QUESTION]
         if asked and not note:
             raise Refusal(f"The task waits for an answer, so give one as the note: {asked[0]}", field="note")
-        task = _with_note(
-            hub, task, "".join(f"Asked: {each}\nAnswer: " for each in asked[:1]) + note if note else None
-        )
+        task = _with_note(hub, task, f"Asked: {asked[0]}\nAnswer: {note}" if asked else note)
         quota.forgive(hub)
         checking.forget_failures(hub, task.task_id)
         if not task.run_id and task.blocked_reason in (
@@ -120,7 +119,7 @@ def revise_plan(hub: Hub, task_id: str, comment: str) -> Task:
     with hub.db.transaction():
         task = _with_note(hub, _held_for_review(hub, task_id), comment)
         run = hub.db.need(Run, task.run_id)
-        (author,) = runs.graph_of(run).parents["red_first"] - {"rehearsal"}
+        author = blueprints.author_of(runs.graph_of(run))
         rerun(hub, task, run, author, f"The developer read your plan and wants it revised: {comment}")
         return _go_on(hub, task, [], None)
 
@@ -159,7 +158,12 @@ async def route(hub: Hub, task_id: str, decided_route: str, note: str | None = N
         raise _refused(
             task, "Only work that is being validated, or is blocked after its plan, can be routed."
         )
+    completed = None
+    if stage == TaskStatus.CODING and (run := hub.db.get(Run, task.run_id)) and run.purpose == "code":
+        completed = await work.salvage(hub, await projects.repo_of(hub, task.project_id), run, {})
     with hub.db.transaction():
+        # Refused if the task has moved on meanwhile.
+        task = lifecycle.change(hub, task, candidate_commit=completed or task.candidate_commit)
         runs.abandon(hub, task, "A person routed the task.")
         task = lifecycle.change(hub, _with_note(hub, task, note), run_id=None)
         if not (bug := routing.bug_in_hand(hub, task)):

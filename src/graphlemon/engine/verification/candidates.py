@@ -3,6 +3,9 @@
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
+
+from sqlalchemy import bindparam, select
 
 from graphlemon.domain.errors import Conflict, Refusal
 from graphlemon.domain.evidence import Evidence
@@ -22,6 +25,7 @@ from graphlemon.repo.repository import Repo
 from graphlemon.store.tables.lanes import Lane, Revision
 
 CREATION = "candidate worktree creation"
+_LANES = select(Lane.__table__).where(Lane.plan_revision_id == bindparam("revision"))
 
 
 class Candidate(Value):
@@ -48,7 +52,8 @@ def of(revision: Revision) -> Candidate | None:
 
 
 def lanes_of(hub: Hub, revision_id: str) -> list[Lane]:
-    return sorted(hub.db.all(Lane, Lane.plan_revision_id == revision_id), key=lambda lane: lane.lane_id)
+    lanes = cast(list[Lane], hub.db.rows(_LANES, {"revision": revision_id}))
+    return sorted(lanes, key=lambda lane: lane.lane_id)
 
 
 async def construct(hub: Hub, owner: Owner, revision: Revision) -> Json:
@@ -102,7 +107,9 @@ async def construct(hub: Hub, owner: Owner, revision: Revision) -> Json:
 async def proof(hub: Hub, owner: Owner, repo: Repo, revision: Revision, base: str, commit: str) -> Evidence:
     """As for a goal, only the plan can retire a test: its content may list them under `retires`."""
     listed = revision.content.get("retires")
-    retires = [each for each in listed if isinstance(each, str)] if isinstance(listed, list) else []
+    entries = listed if isinstance(listed, list) else []
+    # As a path, a blank entry would stand for the whole repository.
+    retires = [each for each in entries if isinstance(each, str) and each.strip()]
     return await prove(checking.bench(hub, owner, repo, base), commit, Acceptance(), retires)
 
 

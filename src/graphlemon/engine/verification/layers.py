@@ -25,12 +25,13 @@ MOST_DIFF = 80_000
 
 
 class LaneConflict(Exception):
-    def __init__(self, lane_id: str, conflicts: list[str]) -> None:
+    def __init__(self, lane_id: str, conflicts: list[str], merged: str) -> None:
         super().__init__(
             f"The work of lane {lane_id} conflicts with the other lanes' in {', '.join(conflicts)}."
         )
         self.lane_id = lane_id
         self.paths = conflicts
+        self.merged = merged  # The lanes before it.
 
 
 async def merge_lanes(repo: Repo, base: str, commits: Mapping[str, str]) -> str:
@@ -38,7 +39,7 @@ async def merge_lanes(repo: Repo, base: str, commits: Mapping[str, str]) -> str:
     for lane_id in sorted(commits):
         merge = await repo.merge(merged, commits[lane_id], f"Merge lane/{lane_id}")
         if merge.conflicts:
-            raise LaneConflict(lane_id, merge.conflicts)
+            raise LaneConflict(lane_id, merge.conflicts, merged)
         merged = merge.commit
     return merged
 

@@ -1,6 +1,7 @@
 """Verification runs and the findings that a reader raises."""
 
 from collections.abc import Sequence
+from typing import cast
 from uuid import uuid4
 
 import sqlalchemy as sql
@@ -16,6 +17,37 @@ from graphlemon.store.tables.lanes import Finding, Lane, Plan, Revision, Verific
 LAYERS = ("construction", "clean_run", "reader")
 BEING_VERIFIED = Revision.verifying.in_(LAYERS)
 OLDEST_FIRST = (Finding.raised_at, Finding.position)
+_REVISION = sql.bindparam("revision", type_=sql.String)
+_LATEST = (
+    sql.select(Verification.__table__)
+    .where(Verification.plan_revision_id == _REVISION, Verification.layer == sql.bindparam("layer"))
+    .order_by(Verification.attempt.desc())
+    .limit(1)
+)
+_FINDINGS = (
+    sql.select(Finding.__table__)
+    .join(Verification.__table__)
+    .where(Verification.plan_revision_id == _REVISION)
+    .order_by(*OLDEST_FIRST, Finding.id)
+)
+_NEWER = Revision.__table__.alias()
+_HAS_LANES = sql.exists().where(Lane.plan_revision_id == Revision.id)
+_COMPLETED = sql.select(Revision.__table__).where(
+    Plan.plan_id == Revision.plan_id,  # As a join, so that the plans of goals are never read.
+    Plan.task_id.is_(None),
+    ~sql.exists().where(_NEWER.c.plan_id == Revision.plan_id, _NEWER.c.revision > Revision.revision),
+    _HAS_LANES,
+    ~_HAS_LANES.where(Lane.status.in_(sorted(set(LaneStatus) - {LaneStatus.COMPLETED}))),
+)
+_DUE = _COMPLETED.where(
+    ~sql.exists().where(Verification.plan_revision_id == Revision.id, Verification.layer == "construction")
+)
+_NEWEST_WITH_LANES = (
+    sql.select(Revision.__table__)
+    .where(Revision.plan_id == sql.bindparam("plan"), _HAS_LANES)
+    .order_by(Revision.revision.desc())
+    .limit(1)
+)
 
 
 def open_run(hub: Hub, revision_id: str, layer: str) -> Verification:
@@ -53,35 +85,22 @@ def close_run(hub: Hub, run_id: str, status: str, detail: Json | None = None) ->
 
 
 def latest(hub: Hub, revision_id: str, layer: str) -> Verification | None:
-    return hub.db.first(
-        Verification,
-        Verification.plan_revision_id == revision_id,
-        Verification.layer == layer,
-        order=Verification.attempt.desc(),
-    )
+    found = hub.db.execute(_LATEST, {"revision": revision_id, "layer": layer})
+    return cast(Verification | None, found.first())
 
 
-def due(hub: Hub, *where: Where) -> list[Revision]:
+def newest_with_lanes(hub: Hub, plan_id: str) -> Revision | None:
+    return cast(Revision | None, hub.db.execute(_NEWEST_WITH_LANES, {"plan": plan_id}).first())
+
+
+def due(hub: Hub) -> list[Revision]:
     """Those of `completed` that were never built."""
-    built = sql.exists().where(
-        Verification.plan_revision_id == Revision.id, Verification.layer == "construction"
-    )
-    return completed(hub, *where, ~built)
+    return cast(list[Revision], hub.db.rows(_DUE))
 
 
 def completed(hub: Hub, *where: Where) -> list[Revision]:
     """Each hand-written plan's newest revision, if it has lanes and they are all completed."""
-    newer = sql.alias(Revision.__table__)
-    lanes = sql.exists().where(Lane.plan_revision_id == Revision.id)
-    return hub.db.all(
-        Revision,
-        *where,
-        Plan.plan_id == Revision.plan_id,  # As a join, so that the plans of goals are never read.
-        Plan.task_id.is_(None),
-        ~sql.exists().where(newer.c.plan_id == Revision.plan_id, newer.c.revision > Revision.revision),
-        lanes,
-        ~lanes.where(Lane.status.in_(sorted(set(LaneStatus) - {LaneStatus.COMPLETED}))),
-    )
+    return cast(list[Revision], hub.db.rows(_COMPLETED.where(*where)))
 
 
 def add_finding(
@@ -130,8 +149,7 @@ def adjudicate(hub: Hub, finding_id: str, state: str, note: str | None = None) -
 
 
 def findings(hub: Hub, revision_id: str) -> list[Finding]:
-    runs = sql.select(Verification.id).where(Verification.plan_revision_id == revision_id)
-    return hub.db.all(Finding, Finding.verification_run_id.in_(runs), order=OLDEST_FIRST)
+    return cast(list[Finding], hub.db.rows(_FINDINGS, {"revision": revision_id}))
 
 
 def rejected(hub: Hub, plan_id: str) -> list[Finding]:

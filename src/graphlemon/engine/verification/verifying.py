@@ -17,7 +17,7 @@ from graphlemon.engine.verification import candidates, layers, reader, records
 from graphlemon.repo.repository import Repo
 from graphlemon.store.database import Where
 from graphlemon.store.tables.base import as_dict
-from graphlemon.store.tables.lanes import Lane, Revision, Verification
+from graphlemon.store.tables.lanes import Revision, Verification
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ async def request(hub: Hub, plan_id: str, rebuild: bool) -> Revision:
     plans.hand_written(hub, plan_id)
     refuse_while_verifying(hub, plan_id)
     async with hub.locks[job_name(plan_id)]:
-        if not (revision := _built_revision(hub, plan_id)):
+        if not (revision := records.newest_with_lanes(hub, plan_id)):
             raise Conflict(f"Plan {plan_id} has no lanes. Give a lane its revision's id, or move one to it.")
         lanes = candidates.lanes_of(hub, revision.id)
         if unfinished := [lane.lane_id for lane in lanes if lane.status != LaneStatus.COMPLETED]:
@@ -104,11 +104,6 @@ async def _check_rebuild(hub: Hub, revision: Revision, last: Verification, rebui
             raise Conflict(f"{name} is verified, and neither its lanes nor its base have changed since.")
 
 
-def _built_revision(hub: Hub, plan_id: str) -> Revision | None:
-    found = plans.revisions(hub, plan_id)
-    return next((each for each in found if hub.db.first(Lane, Lane.plan_revision_id == each.id)), None)
-
-
 def state_of(hub: Hub, revision: Revision) -> str:
     """The reader only advises, so its ending does not count."""
     construction, clean_run = (records.latest(hub, revision.id, layer) for layer in records.LAYERS[:2])
@@ -128,7 +123,7 @@ def state_of(hub: Hub, revision: Revision) -> str:
 def standing(hub: Hub, plan_id: str) -> Json:
     """How far the plan's highest revision that has lanes has come."""
     plan = plans.find(hub, plan_id)
-    revision = _built_revision(hub, plan_id) or plans.newest(hub, plan_id)
+    revision = records.newest_with_lanes(hub, plan_id) or plans.newest(hub, plan_id)
     approval = approvals.open_on_revision(hub, revision.id)
     runs = {layer: records.latest(hub, revision.id, layer) for layer in records.LAYERS}
     return {
