@@ -19,6 +19,7 @@ from graphlemon.repo.git import threaded
 from graphlemon.settings import Settings
 
 _VERSION_TABLE = "alembic_version"
+_VIRTUAL_TABLES = "SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL TABLE%'"
 # Named here, not taken from the table classes: the database may be newer than the supervisor.
 _EVENT = sql.table(
     "execution_event", sql.column("event_id"), sql.column("event_type"), sql.column("payload", sql.JSON)
@@ -149,7 +150,12 @@ class Store:
 
 
 def _tables(connection: Connection) -> list[sql.TableClause]:
-    return [sql.table(name) for name in sql.inspect(connection).get_table_names() if name != _VERSION_TABLE]
+    """Those that hold rows of their own. A virtual table is an index, which emptying would damage."""
+    names = set(sql.inspect(connection).get_table_names()) - {_VERSION_TABLE}
+    if connection.dialect.name == "sqlite":
+        for index in connection.scalars(text(_VIRTUAL_TABLES)):
+            names = {name for name in names if name != index and not name.startswith(f"{index}_")}
+    return list(map(sql.table, sorted(names)))
 
 
 @contextmanager
