@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 from support import commands
-from support.repos import git
+from support.repos import git, make_repo
 from support.scripts import FAIL, PASS, code, plan, trace
 
 HOSTILE = "\x1b]0;owned\x07\x1b[2J[bold red]loud[/]"
@@ -167,8 +167,9 @@ def test_limits_and_skills(cli, tmp_path):
     assert "no such edit" in cli("skills", "rollback", "haiku", status=1)
 
 
-def test_doctor_makes_a_call_only_when_asked(cli, script, user_repo):
+def test_doctor_makes_a_call_only_when_asked(cli, script, user_repo, tmp_path):
     assert "unit (declared): sh check.sh" in cli("doctor", "--repo", user_repo)
+    assert "make a Python environment" in cli("doctor", "--repo", make_repo(tmp_path / "py", {"a.py": ""}))
     assert not script.calls()
     script.on("live_check", {"answer": {"reply": "ready", "name": "Nobody"}})
     found = json.loads(cli("doctor", "--repo", user_repo, "--live", "--json", status=1))

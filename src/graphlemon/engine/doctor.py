@@ -14,6 +14,7 @@ from graphlemon.agents.diagnosis import billing_mode, diagnose
 from graphlemon.agents.launching import ask
 from graphlemon.attempts import logs, sandbox
 from graphlemon.attempts.local import LocalExecutor
+from graphlemon.checks.setup import describe
 from graphlemon.domain.errors import Refusal
 from graphlemon.domain.ids import new_id
 from graphlemon.domain.jobs import Call, Job, Place
@@ -109,7 +110,7 @@ async def _project(folder: Path) -> list[Finding]:
         Finding("repository", "ok", f"{repo.path}, on {branch}")
         if branch
         else Finding("repository", "problem", f"{repo.path} has a detached HEAD. Check out a branch."),
-        *(Finding("setup", "ok", shlex.join(command)) for command in config.setup.commands),
+        *(Finding("setup", "ok", step) for step in describe(config.setup)),
         *(
             Finding("check", "ok", f"{check.name} ({config.checks_source}): {shlex.join(check.command)}")
             for check in config.checks
