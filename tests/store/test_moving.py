@@ -14,7 +14,7 @@ TABLES = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
 
 def dump(home):
     with closing(sqlite3.connect(home.database)) as connection:
-        return list(connection.iterdump())
+        return connection.serialize()
 
 
 async def test_a_moved_home_shows_the_same_and_carries_on(home, script, user_repo, postgres):
