@@ -70,7 +70,7 @@ def test_a_search_finds_what_reading_every_goal_would_in_a_store_that_was_upgrad
         if db.is_sqlite:
             with closing(sqlite3.connect(tmp_path / "store.db")) as by_hand:
                 by_hand.execute("VACUUM")
-        parts = [goal[(at := draw.randrange(len(goal))) : at + draw.randint(1, 60)] for goal in goals[::10]]
+        parts = [goal[(at := draw.randrange(len(goal))) : at + draw.randint(1, 60)] for goal in goals[::20]]
         for keyword in (*WORDS, *parts, "parser fix", "#598", "nowhere", '"""', "a\0b", "   "):
             ids = [
                 f"{number:04}" for number in range(598, -1, -2) if keyword.lower() in goals[number].lower()

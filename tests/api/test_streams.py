@@ -7,6 +7,7 @@ from support.scripts import code
 from websockets.asyncio.client import connect
 from websockets.exceptions import InvalidStatus
 
+from graphlemon.engine.views import events
 from graphlemon.store.tables.attempts import Attempt
 
 
@@ -104,3 +105,16 @@ async def test_req_13_a_log_is_whole_whether_tailed_paged_or_downloaded(site, dr
     await driver.landed(task_id)
     driver.hub.db.update_all(Attempt, Attempt.task_id == task_id, log_status="purged")
     assert (await driver.get(f"/api/{path}", expect=410))["code"] == "LOG_PURGED"
+
+
+async def test_a_long_history_is_sent_with_other_work_between(driver):
+    db, order = driver.hub.db, []
+    after = events.newest_id(driver.hub)
+    with db.transaction():
+        for _ in range(events.PAGE + 1):
+            db.emit("noted", {})
+    batches = events.follow(driver.hub, after=after)
+    asyncio.get_running_loop().call_soon(order.append, "other work")
+    for _ in range(2):
+        order.append(len(await anext(batches)))
+    assert order == [events.PAGE, "other work", 1]

@@ -125,11 +125,12 @@ async def test_a_hand_edit_gets_its_own_commit_before_it_is_overwritten(hub):
     assert text(hub) == mine
 
 
-@pytest.mark.parametrize("revision", ["", "--output=x", "HEAD:org-graph.toml", "f" * 40, "HEAD~9", "a\nb"])
-async def test_a_diff_takes_only_commits(hub, revision):
-    with pytest.raises(Refusal) as refusal:
-        await skills.diff(hub, "HEAD", revision)
-    assert (refusal.value.code, refusal.value.field) == ("INVALID_INPUT", "after")
+async def test_a_diff_takes_only_commits(hub):
+    for bad in ("", "--output=x", "HEAD:org-graph.toml", "f" * 40, "HEAD~9", "a\nb"):
+        for field, pair in (("before", (bad, "HEAD")), ("after", ("HEAD", bad))):
+            with pytest.raises(Refusal) as refusal:
+                await skills.diff(hub, *pair)
+            assert (refusal.value.code, refusal.value.field) == ("INVALID_INPUT", field), bad
 
 
 async def test_a_failed_commit_leaves_no_half_made_edit(hub):

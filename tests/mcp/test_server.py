@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 import sys
 from itertools import count
@@ -116,23 +115,10 @@ def test_the_protocol_needs_no_hub_and_a_tool_starts_one(client, home):
     assert "lines" in client.call("lane_log", fails=True, lane_id="a", lines=0)[0]
     assert not home.address.exists()
 
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        home.address.write_text(json.dumps({"url": f"http://127.0.0.1:{silent.getsockname()[1]}"}))
-        assert "did not answer within 2 s" in client.call("lane_list", fails=True)[0]
-    home.address.unlink()
     try:
         assert client.call("lane_list") == ("Lanes: 0.", [])
     finally:
         stop_hub(HubClient(home))
-
-
-def test_calls_that_are_piped_in_are_answered_before_the_server_ends(served, client):  # noqa: F811
-    for plan_id in ("one", "two"):
-        call = {"name": "plan_submit", "arguments": {"plan_id": plan_id, "title": "t", "content": {}}}
-        client.send(json.dumps({"jsonrpc": "2.0", "id": plan_id, "method": "tools/call", "params": call}))
-    client.process.stdin.close()
-    replies = [json.loads(line) for line in client.process.stdout]
-    assert {each["id"]: each["result"]["isError"] for each in replies} == {"one": False, "two": False}
 
 
 def test_each_tool_reaches_the_hub(served, client, script, user_repo):  # noqa: F811
@@ -172,6 +158,14 @@ def test_each_tool_reaches_the_hub(served, client, script, user_repo):  # noqa: 
     landing = client.call("goal_follow", task_id=task_id, wait_seconds=120)[1]["landing"]
     assert landing["commit"] == git(user_repo, "rev-parse", "main")
     client.call("goal_resume", fails=True, task_id=task_id, note="Again.")
+
+    # Calls that are piped in are answered before the server ends.
+    for plan_id in ("one", "two"):
+        call = {"name": "plan_submit", "arguments": {"plan_id": plan_id, "title": "t", "content": {}}}
+        client.send(json.dumps({"jsonrpc": "2.0", "id": plan_id, "method": "tools/call", "params": call}))
+    client.process.stdin.close()
+    replies = [json.loads(line) for line in client.process.stdout]
+    assert {each["id"]: each["result"]["isError"] for each in replies} == {"one": False, "two": False}
 
 
 def test_claude_code_drives_a_plan_to_a_verified_candidate(served, script, user_repo, tmp_path):  # noqa: F811

@@ -33,47 +33,58 @@ SIGNED_OUT = """<!doctype html>
 
 def admit(connection: HTTPConnection, token: str | None, allowed_hosts: list[str]) -> Response | None:
     """Raises a refusal, or returns a browser's way in (a redirect or a page), or None to go on."""
-    headers, scope = connection.headers, connection.scope
-    allowed = [_split(name.lower())[0] for name in allowed_hosts]
-    host = headers.get("host", "").lower()
-    name, port = _split(host)
-    if not name or name not in (*LOOPBACK, *allowed, *(scope.get("server") or ())):
-        message = f"This hub does not answer to the host {host!r}. Add it to `allowed_hosts` in config.toml."
-        raise refusal_with_status(403, message, code="FOREIGN_HOST")
-
-    origin = headers.get("origin")
-    if origin is not None:
-        authority = origin.lower().partition("://")[2]
-        # Behind a proxy that rewrites Host, only the setting says which origin is ours.
-        if authority != host and (not authority or authority not in map(str.lower, allowed_hosts)):
-            raise refusal_with_status(403, "Requests from other sites are refused.", code="FOREIGN_ORIGIN")
-
-    reads = scope.get("method") in ("GET", "HEAD")
-    if token is not None and scope["path"] != OPEN_PATH:
-        cookie = f"graphlemon_{port or 80}"  # Browsers share one jar between the ports of a host.
-        scheme, _, bearer = headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer" and tokens.same(bearer.strip(), token):
-            pass
-        elif tokens.same(connection.query_params.get("token"), token):
-            if reads and not is_api(scope["path"]):
-                return _sign_in(connection, cookie, token)
-        elif not tokens.same(connection.cookies.get(cookie), tokens.cookie_value(token)):
-            if reads and headers.get("accept", "").startswith("text/html") and not is_api(scope["path"]):
-                return HTMLResponse(SIGNED_OUT, 401, {"www-authenticate": "Bearer"})
-            message = (
-                "This hub needs its token. Run `graphlemon open` for the console, or send "
-                "`Authorization: Bearer $(graphlemon token)`."
-            )
-            raise refusal_with_status(401, message, code="UNAUTHORIZED")
-        elif not reads and origin is None:
-            message = "A change made with the session cookie must carry this hub's own Origin."
-            raise refusal_with_status(403, message, code="FOREIGN_ORIGIN")
-
-    is_form = not reads and headers.get("content-type", "").lower().startswith(FORM_TYPES)
-    if is_form and (origin is None or is_api(scope["path"])):
+    headers, path = connection.headers, connection.scope["path"]
+    _refuse_other_sites(connection, [name.lower() for name in allowed_hosts])
+    if token is not None and path != OPEN_PATH and (way_in := _ask_for_token(connection, token)):
+        return way_in
+    is_form = not _reads(connection) and headers.get("content-type", "").lower().startswith(FORM_TYPES)
+    if is_form and ("origin" not in headers or is_api(path)):
         message = "Form posts are refused. Send JSON, with `Content-Type: application/json`."
         raise refusal_with_status(415, message, code="UNSUPPORTED_MEDIA_TYPE")
     return None
+
+
+def _refuse_other_sites(connection: HTTPConnection, allowed_hosts: list[str]) -> None:
+    host = connection.headers.get("host", "").lower()
+    names = (*LOOPBACK, *(_split(each)[0] for each in allowed_hosts), *(connection.scope.get("server") or ()))
+    if not (name := _split(host)[0]) or name not in names:
+        message = f"This hub does not answer to the host {host!r}. Add it to `allowed_hosts` in config.toml."
+        raise refusal_with_status(403, message, code="FOREIGN_HOST")
+    if (origin := connection.headers.get("origin")) is not None:
+        authority = origin.lower().partition("://")[2]
+        # Behind a proxy that rewrites Host, only the setting says which origin is ours.
+        if not authority or authority not in (host, *allowed_hosts):
+            raise refusal_with_status(403, "Requests from other sites are refused.", code="FOREIGN_ORIGIN")
+
+
+def _ask_for_token(connection: HTTPConnection, token: str) -> Response | None:
+    """It may come as a header, in a link, or as the cookie that a link was traded for."""
+    headers = connection.headers
+    scheme, _, bearer = headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "bearer" and tokens.same(bearer.strip(), token):
+        return None
+    is_page = _reads(connection) and not is_api(connection.scope["path"])
+    # Browsers share one jar between the ports of a host.
+    cookie = f"graphlemon_{_split(headers['host'].lower())[1] or 80}"
+    if tokens.same(connection.query_params.get("token"), token):
+        return _sign_in(connection, cookie, token) if is_page else None
+    if tokens.same(connection.cookies.get(cookie), tokens.cookie_value(token)):
+        if _reads(connection) or "origin" in headers:
+            return None
+        message = "A change made with the session cookie must carry this hub's own Origin."
+        raise refusal_with_status(403, message, code="FOREIGN_ORIGIN")
+    if is_page and headers.get("accept", "").startswith("text/html"):
+        return HTMLResponse(SIGNED_OUT, 401, {"www-authenticate": "Bearer"})
+    message = (
+        "This hub needs its token. Run `graphlemon open` for the console, or send "
+        "`Authorization: Bearer $(graphlemon token)`."
+    )
+    raise refusal_with_status(401, message, code="UNAUTHORIZED")
+
+
+def _reads(connection: HTTPConnection) -> bool:
+    """Opening a WebSocket does not count."""
+    return connection.scope.get("method") in ("GET", "HEAD")
 
 
 def _split(authority: str) -> tuple[str, str | None]:

@@ -22,14 +22,14 @@ from graphlemon.api.routes import (
     streams,
     system,
     tasks,
-    workers,
 )
+from graphlemon.api.worker_door import Door
 from graphlemon.engine.hub import Hub
 from graphlemon.engine.live_settings import LiveSettings
 
 _MODULES = (
     *(system, tasks, projects, attempts, artifacts, skills, settings, steering, stages, bugs, deployments),
-    *(streams, lanes, plans, verification, watching, workers),
+    *(streams, lanes, plans, verification, watching),
 )
 
 
@@ -50,7 +50,7 @@ def create_app(hub: Hub, *, token: str | None) -> FastAPI:
     app.state.stopping = asyncio.Event()
     app.add_middleware(Guard, token=token, settings=app.state.settings, streams=app.state.streams)
     handle_errors(app)
-    app.add_middleware(workers.Door, hub=hub)
+    app.add_middleware(Door, hub=hub)
     for module in _MODULES:
         # Not `include_router`: a request would try each router in turn, and build its route a second time.
         app.router.routes += module.router.routes

@@ -1,16 +1,17 @@
 """The one middleware: access, the limits on a body, fresh settings, and the end of streams."""
 
 import asyncio
+import codecs
 from urllib.parse import quote
 
 from fastapi.requests import HTTPConnection, Request
 from pydantic_core import from_json
-from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from graphlemon.api.access import OPEN_PATH, admit
+from graphlemon.api.context import read_body
 from graphlemon.api.errors import error_response, is_api
-from graphlemon.domain.errors import Refusal, refusal_with_status
+from graphlemon.domain.errors import Refusal
 from graphlemon.engine.live_settings import LiveSettings
 
 BODY_LIMIT = 32 * 1024 * 1024
@@ -47,8 +48,6 @@ class Guard:
             answer = admit(HTTPConnection(scope), self.token, self.settings.current.allowed_hosts)
             if scope.get("method") in ("POST", "PUT", "PATCH", "DELETE"):
                 receive = await _checked_body(scope, receive)
-        except ClientDisconnect:
-            return None
         except Refusal as refusal:
             answer = error_response(scope["path"], refusal)
             if refusal.status == 401:
@@ -85,13 +84,7 @@ class Guard:
 
 async def _checked_body(scope: Scope, receive: Receive) -> Receive:
     """Read the whole body, and give back a `receive` that repeats it."""
-    body = bytearray()
-    async for chunk in Request(scope, receive).stream():
-        body += chunk
-        if len(body) > BODY_LIMIT:
-            message = f"The body is over the limit of {BODY_LIMIT >> 20} MiB."
-            raise refusal_with_status(413, message, code="BODY_TOO_LARGE")
-    whole = bytes(body).removeprefix(b"\xef\xbb\xbf")
+    whole = (await read_body(Request(scope, receive), BODY_LIMIT)).removeprefix(codecs.BOM_UTF8)
     if whole and is_api(scope["path"]):
         try:
             # Stricter than the parser behind the routes: no lone surrogates, NaN or endless nesting.

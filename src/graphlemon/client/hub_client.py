@@ -5,8 +5,8 @@ import sys
 import time
 import weakref
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
-from http.client import HTTPException, HTTPResponse, NotConnected
+from contextlib import ExitStack, closing, contextmanager, suppress
+from http.client import HTTPException, HTTPResponse
 from typing import Any, Self
 from urllib.parse import quote, unquote, urlencode, urlsplit
 
@@ -16,6 +16,7 @@ from graphlemon.home import Home
 
 _FRESH_SECONDS = 0.05
 Params = Mapping[str, Any] | None
+Exchange = tuple[Connection, HTTPResponse]
 
 
 class NoHub(Unavailable):
@@ -78,21 +79,29 @@ class HubClient:
 
     def request(self, method: str, path: str, json: Any = None, params: Params = None) -> Any:
         """The answer's JSON, or its text if it is not JSON. Raises the hub's refusal."""
-        with self._exchange(method, path, json, params) as response:
+        with self._exchange(method, path, json, params) as (connection, response):
             body = response.read()
+        self._keep(connection)
         if response.headers.get_content_type() == "application/json":
             return jsonlib.loads(body)
         return body.decode(errors="replace")
 
-    def stream(self, path: str, params: Params = None) -> Iterator[Any]:
-        """The data of each server-sent event, until the stream ends."""
-        with self._exchange("GET", path, None, params) as response:
-            for line in response:
+    def stream(self, path: str, params: Params = None, *, seconds: float | None = None) -> Iterator[Any]:
+        """The data of each server-sent event, until the stream ends or `seconds` have passed."""
+        began = time.monotonic()
+        exchange = self._exchange("GET", path, None, params)
+        with exchange as (connection, response), closing(connection), suppress(TimeoutError):
+            while True:
+                if seconds is not None and connection.sock:
+                    connection.sock.settimeout(max(0.001, began + seconds - time.monotonic()))
+                if not (line := response.readline()):
+                    return
                 if line.startswith(b"data:") and line.endswith(b"\n"):
                     yield jsonlib.loads(line[5:])
 
     @contextmanager
-    def _exchange(self, method: str, path: str, json: Any, params: Params) -> Iterator[HTTPResponse]:
+    def _exchange(self, method: str, path: str, json: Any, params: Params) -> Iterator[Exchange]:
+        """The connection is left open only if all goes well."""
         given = {name: value for name, value in (params or {}).items() if value is not None}
         target = f"{path}?{urlencode(given, errors='replace')}" if given else path
         body = None if json is None else jsonlib.dumps(json, ensure_ascii=False).encode(errors="replace")
@@ -104,13 +113,12 @@ class HubClient:
                 if response.status >= 400:
                     details = jsonlib.loads(response.read())
                     raise refusal_with_status(response.status, details.pop("error"), **details)
-                yield response
+                yield connection, response
                 unfinished.pop_all()
-            self._keep(connection)
         except (OSError, HTTPException, jsonlib.JSONDecodeError) as error:
             raise NoHub(f"The hub went away while it was answering: {error}") from None
 
-    def _send(self, method: str, target: str, body: bytes | None) -> tuple[Connection, HTTPResponse]:
+    def _send(self, method: str, target: str, body: bytes | None) -> Exchange:
         """A hub that stops or hands over closes idle connections, perhaps just as a request sets out.
 
         A read can be sent again. A write cannot, so it takes only a new connection, which the hub waits for.
@@ -118,7 +126,7 @@ class HubClient:
         with suppress(IndexError):
             connection = self._idle.pop()
             if method == "GET":
-                with suppress(ConnectionError, NotConnected):
+                with suppress(OSError, HTTPException):
                     return connection, connection.ask(method, target, body)
             elif time.monotonic() - connection.opened < _FRESH_SECONDS:
                 return connection, connection.ask(method, target, body)

@@ -1,9 +1,7 @@
 """The tools for goals, which graphlemon plans itself."""
 
-import threading
 from typing import Annotated
 
-import anyio
 from pydantic import Field
 
 from graphlemon.client.hub_client import segment
@@ -60,20 +58,15 @@ async def goal_follow(
 ) -> Answer:
     """A task's progress, plan, diff, proof, review and cost. With `wait_seconds`, it first waits until the
     task ends or needs a person."""
-    given_up = threading.Event()
 
-    def watch() -> None:
-        for summary in hub.client.stream(f"/api/tasks/{segment(task_id)}/progress"):
+    def wait() -> None:
+        for summary in hub.client.stream(f"/api/tasks/{segment(task_id)}/progress", seconds=wait_seconds):
             status = summary["task"]["status"]
-            if given_up.is_set() or status in _AT_REST or last_status not in (None, status):
+            if status in _AT_REST or last_status not in (None, status):
                 return
 
-    try:
-        if wait_seconds:
-            with anyio.move_on_after(wait_seconds):
-                await in_thread(watch)
-    finally:
-        given_up.set()
+    if wait_seconds:
+        await in_thread(wait)
     summary = await hub.get("/api/tasks/{}/summary", task_id)
     task = summary["task"]
     why = (

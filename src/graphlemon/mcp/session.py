@@ -1,6 +1,7 @@
 """The hub as the tools reach it. Its client blocks, so every call runs in a thread."""
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
@@ -33,7 +34,7 @@ class Session:
     def repo(self, named: str | None) -> str:
         """An MCP client starts its servers in the project that it works on."""
         found = named or self.given_repo or load_settings(self.home).lane_repo or Path.cwd()
-        return str(Path(found).expanduser().absolute())
+        return str(Path(os.path.expanduser(found)).absolute())  # noqa: PTH111 - Path's raises for ~nobody.
 
     async def run(self, tool: Callable[[], Awaitable[T]], *, reads: bool) -> T:
         """Start a hub if none runs. One that is there but silent is an error, not a hang."""

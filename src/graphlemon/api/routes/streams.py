@@ -7,9 +7,8 @@ from typing import Annotated, Any
 
 from fastapi import Header, Query, Response, WebSocket, WebSocketDisconnect
 from fastapi.responses import StreamingResponse
-from pydantic_core import to_json
 
-from graphlemon.api.context import HubDep, event_stream, new_router, server_event
+from graphlemon.api.context import HubDep, encoded, event_stream, new_router, server_event
 from graphlemon.api.routes.common import TaskDep
 from graphlemon.domain.errors import NotFound
 from graphlemon.domain.states import TASK_ENDED, TaskStatus
@@ -61,7 +60,7 @@ async def _push(socket: WebSocket, messages: AsyncIterator[Json]) -> None:
         # uvicorn reports a send that crosses the client's close as a RuntimeError.
         with suppress(WebSocketDisconnect, RuntimeError):
             async for message in messages:
-                await socket.send_text(to_json(message).decode())
+                await socket.send_text(encoded(message).decode())
             await socket.close()
 
     await socket.accept()

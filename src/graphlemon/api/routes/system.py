@@ -1,4 +1,4 @@
-"""The hub itself, and the machine that it runs on."""
+"""The hub itself, its machine, and its workers."""
 
 import os
 
@@ -7,9 +7,9 @@ from fastapi import Request, Response
 
 from graphlemon.api.context import HubDep, new_router, reply
 from graphlemon.domain import tokens
-from graphlemon.engine import folder_dialog
+from graphlemon.engine import folder_dialog, workers
 from graphlemon.engine.views import tasks
-from graphlemon.store.tables.base import as_dict
+from graphlemon.store.tables.base import as_dicts
 from graphlemon.store.tables.limits import QuotaWait
 
 router = new_router("system", "/api")
@@ -37,7 +37,13 @@ async def describe_hub(hub: HubDep, request: Request) -> Response:
         "home": hub.home.root,
         "conducts": hub.conducts,
     }
-    return reply({**about, **tasks.overview(hub), "quota_waits": list(map(as_dict, hub.db.all(QuotaWait)))})
+    return reply({**about, **tasks.overview(hub), "quota_waits": as_dicts(hub.db.all(QuotaWait))})
+
+
+@router.get("/workers")
+async def list_workers(hub: HubDep) -> Response:
+    """The hosts that run attempts; none if the hub runs them itself. Code: NO_TEMPORAL."""
+    return reply(await workers.listing(hub))
 
 
 @router.post("/shutdown", status_code=202)

@@ -1,5 +1,6 @@
 """The record of changes, as clients see it."""
 
+import asyncio
 from collections.abc import AsyncIterator
 
 import sqlalchemy as sql
@@ -33,5 +34,6 @@ async def follow(hub: Hub, *where: Where, after: int) -> AsyncIterator[list[Json
         if batch := page(hub, *where, after=after):
             after = int(batch[-1]["event_id"])
             yield batch
+            await asyncio.sleep(0)  # A fast reader of a long history must not hold the loop.
         else:
             await hub.next_commit()

@@ -1,14 +1,13 @@
-"""The list of workers, and the door that they come in by."""
+"""The routes that workers use, behind a credential of their own."""
 
 from importlib.metadata import version
 from typing import Annotated, TypeVar
 
 from fastapi import Depends, FastAPI, Header, Query, Request, Response
 from pydantic import Field, TypeAdapter, ValidationError
-from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from graphlemon.api.context import HubDep, new_router, reply
+from graphlemon.api.context import HubDep, read_body, reply
 from graphlemon.api.errors import error_response, handle_errors
 from graphlemon.attempts.remote import messages
 from graphlemon.attempts.remote.messages import PREFIX, TRY_HEADER, Claim, Greeting, LogPart, Over, Superseded
@@ -26,14 +25,6 @@ _SMALL = 1 << 16
 _BINARY = "application/octet-stream"
 Token = Annotated[str, Header(alias=TRY_HEADER)]
 _Haves = list[Annotated[str, Field(pattern="^[0-9a-f]{40,64}$")]]
-
-router = new_router("system", "/api")
-
-
-@router.get("/workers")
-async def list_workers(hub: HubDep) -> Response:
-    """The hosts that run attempts; none if the hub runs them itself. Code: NO_TEMPORAL."""
-    return reply(await workers.listing(hub))
 
 
 class Door:
@@ -88,11 +79,11 @@ async def hello(hub: HubDep) -> Response:
 
 
 async def claim(hub: HubDep, attempt_id: str, request: Request) -> Response:
-    return reply(await workers.claim(hub, attempt_id, _parsed(Claim, await _body(request, _SMALL))))
+    return reply(await workers.claim(hub, attempt_id, _parsed(Claim, await read_body(request, _SMALL))))
 
 
 async def code(hub: HubDep, attempt_id: str, token: Token, request: Request) -> Response:
-    haves = _parsed(_Haves, await _body(request, _SMALL))
+    haves = _parsed(_Haves, await read_body(request, _SMALL))
     return Response(await workers.executor(hub).desk.code(attempt_id, token, haves), media_type=_BINARY)
 
 
@@ -108,27 +99,15 @@ async def append(
     offset: Annotated[int, Query(ge=0)],
     request: Request,
 ) -> Response:
-    data = await _body(request, messages.LOG_CHUNK)
+    data = await read_body(request, messages.LOG_CHUNK)
     return reply(workers.executor(hub).desk.append(attempt_id, token, part, offset, data))
 
 
 async def finish(hub: HubDep, attempt_id: str, token: Token, request: Request) -> Response:
     """The body is the result on one line, then the pack of its snapshot."""
-    result, _, pack = (await _body(request, RESULT_LIMIT)).partition(b"\n")
+    result, _, pack = (await read_body(request, RESULT_LIMIT)).partition(b"\n")
     await workers.executor(hub).desk.finish(attempt_id, token, _parsed(Result, result), pack)
     return reply({})
-
-
-async def _body(request: Request, limit: int) -> bytes:
-    chunks, size = [], 0
-    try:
-        async for chunk in request.stream():
-            chunks.append(chunk)
-            if (size := size + len(chunk)) > limit:
-                raise refusal_with_status(413, f"The body is over the limit of {limit:,} bytes.")
-    except ClientDisconnect:
-        raise Refusal("The body was cut short.") from None
-    return b"".join(chunks)
 
 
 def _parsed(kind: type[T], data: bytes) -> T:
