@@ -47,7 +47,8 @@ def reply(data: Any, status: int = 200) -> Response:
 
 async def reply_list(pages: AsyncIterator[list[Any]]) -> Response:
     """One array, sent a page at a time, so that the longest list costs the hub no memory."""
-    first = await anext(pages, [])  # Read now, while a failure can still be answered as one.
+    # Read now, while a failure can still be answered as one.
+    first: list[Any] = await anext(pages, [])
 
     async def pieces() -> AsyncIterator[bytes]:
         yield encoded(first)[:-1]

@@ -22,7 +22,7 @@ def _create(_: sql.Table, connection: sql.Connection, **__: Any) -> None:
             f"CREATE VIRTUAL TABLE {TABLE} "
             "USING fts5(goal_text, content='', detail=none, columnsize=0, tokenize=trigram)"
         )
-        # A task is never deleted, and its goal never changes.
+        # No goal changes and no task is deleted. So rowids have no gaps, and a VACUUM leaves them alone.
         connection.exec_driver_sql(
             f"CREATE TRIGGER {TABLE}_insert AFTER INSERT ON task BEGIN "
             f"INSERT INTO {TABLE} (rowid, goal_text) VALUES (new.rowid, new.goal_text); END"
