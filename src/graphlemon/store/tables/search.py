@@ -20,7 +20,7 @@ def _create(_: sql.Table, connection: sql.Connection, **__: Any) -> None:
     if connection.dialect.name == "sqlite":
         connection.exec_driver_sql(
             f"CREATE VIRTUAL TABLE {TABLE} "
-            "USING fts5(goal_text, content='', detail=none, columnsize=0, tokenize=trigram)"
+            "USING fts5(goal_text, content=task, detail=none, columnsize=0, tokenize=trigram)"
         )
         # No goal changes and no task is deleted. So rowids have no gaps, and a VACUUM leaves them alone.
         connection.exec_driver_sql(

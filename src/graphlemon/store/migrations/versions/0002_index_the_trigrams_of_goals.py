@@ -11,7 +11,7 @@ def upgrade() -> None:
         return
     op.execute(
         "CREATE VIRTUAL TABLE task_search "
-        "USING fts5(goal_text, content='', detail=none, columnsize=0, tokenize=trigram)"
+        "USING fts5(goal_text, content=task, detail=none, columnsize=0, tokenize=trigram)"
     )
     op.execute(
         "CREATE TRIGGER task_search_insert AFTER INSERT ON task BEGIN "
