@@ -4,7 +4,7 @@ from contextlib import closing, suppress
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import func, select, text
+from sqlalchemy import bindparam, func, select, text
 from sqlalchemy.exc import IntegrityError
 
 from graphlemon.domain.states import TaskStatus
@@ -12,7 +12,9 @@ from graphlemon.engine.clock import Clock
 from graphlemon.store import schema
 from graphlemon.store.backend import open_backend
 from graphlemon.store.database import Database
+from graphlemon.store.prepared import Prepared
 from graphlemon.store.tables.events import Event
+from graphlemon.store.tables.lanes import Approval, Lane
 from graphlemon.store.tables.limits import Spend
 from graphlemon.store.tables.tasks import Project, Task
 
@@ -144,3 +146,23 @@ def test_a_hub_reads_what_its_store_holds_whatever_it_has_done(url):
             assert [db.get(Spend, key) for key in "ab"] == [
                 db.first(Spend, Spend.account == key) for key in "ab"
             ]
+            assert db.count(Spend) == len(db.all(Spend))
+
+
+def test_a_hub_forgets_the_rows_that_a_deletion_takes_along(url):
+    with closing(Database(url, now, exclusive=True)) as db:
+        lane = {"status": "pending", "original_brief": "", "owned_paths": [], "worktree_path": "/"}
+        db.insert(Lane, lane_id="l", created_at=now(), updated_at=now(), **lane)
+        db.insert(Approval, id="a", lane_id="l", requested_at=now())
+        assert db.get(Approval, "a") and db.count(Approval) == 1
+        db.delete(Lane, Lane.lane_id == "l")
+        assert db.get(Approval, "a") is None and db.count(Approval) == 0
+
+
+def test_a_prepared_statement_answers_as_the_plain_one_does(db):
+    add_task(db, notes=["é\0"])
+    found = select(Task.__table__, func.length(Task.goal_text).label("size"), Task.holds_slot.is_(None))
+    found = found.where(Task.status.in_(list(TaskStatus)), Task.created_at <= bindparam("until")).limit(5)
+    [plain], [prepared] = (db.rows(each, {"until": now()}) for each in (found, Prepared(found)))
+    assert [(type(value), value) for value in prepared] == [(type(value), value) for value in plain]
+    assert (prepared.size, prepared.status) == (2, TaskStatus.QUEUED)

@@ -1,8 +1,9 @@
 """A connection to a store, and all that depends on the kind of database behind it."""
 
 import json
+import sqlite3
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, cast
 
 import sqlalchemy as sql
 from sqlalchemy import URL, Connection, CursorResult, Executable
@@ -10,6 +11,10 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from graphlemon.domain import extras
 from graphlemon.domain.errors import Refusal, Unavailable
+from graphlemon.domain.values import Json
+from graphlemon.store.prepared import Prepared
+
+_BEGIN, _COMMIT = (Prepared(sql.text(word).columns()) for word in ("BEGIN IMMEDIATE", "COMMIT"))
 
 
 class Backend(ABC):
@@ -25,6 +30,10 @@ class Backend(ABC):
 
     def execute_alone(self, statement: Executable, parameters: Any = None) -> CursorResult[Any]:
         return self.connection.execute(statement, parameters)
+
+    def run_directly(self, prepared: Prepared, parameters: Json) -> list[Any] | None:
+        """Its rows; None if this backend has no shorter way than `connection`."""
+        return None
 
     def commit(self) -> None:
         self.connection.exec_driver_sql("COMMIT")
@@ -44,9 +53,22 @@ class Sqlite(Backend):
                 self.connection.exec_driver_sql(f"PRAGMA {pragma}")
         except DBAPIError as error:
             raise Unavailable(f"The store {url.database} cannot be opened: {error.orig}.") from None
+        self._driver = cast(sqlite3.Connection, self.connection.connection.driver_connection)
+
+    def run_directly(self, prepared: Prepared, parameters: Json) -> list[Any]:
+        try:
+            return prepared.run(self._driver, self.connection.dialect, parameters)
+        except sqlite3.Error as error:
+            raise DBAPIError.instance(None, None, error, sqlite3.Error) from error
 
     def begin(self) -> None:
-        self.connection.exec_driver_sql("BEGIN IMMEDIATE")
+        self.run_directly(_BEGIN, {})
+
+    def commit(self) -> None:
+        self.run_directly(_COMMIT, {})
+
+    def rollback(self) -> None:
+        self._driver.rollback()
 
     def migrated(self) -> None:
         # Only now, because a migration may rebuild a table that others point to.

@@ -12,11 +12,13 @@ from functools import cache
 from typing import Any, TypeVar, cast
 
 import sqlalchemy as sql
-from sqlalchemy import URL, ColumnElement, CursorResult, Executable, Row, Table
+from sqlalchemy import URL, ColumnElement, CursorResult, Executable
 
 from graphlemon.domain.errors import NotFound
 from graphlemon.domain.values import Json
 from graphlemon.store.backend import open_backend
+from graphlemon.store.known import Known
+from graphlemon.store.prepared import Prepared
 from graphlemon.store.schema import migrate
 from graphlemon.store.tables.base import Record
 from graphlemon.store.tables.events import Event
@@ -27,8 +29,6 @@ Subscriber = Callable[[Sequence[Event]], None]
 
 log = logging.getLogger(__name__)
 
-_MOST_KNOWN = 256  # Rows of one table.
-
 
 class Database:
     def __init__(self, url: str | URL, now: Callable[[], datetime], *, exclusive: bool = False) -> None:
@@ -36,8 +36,7 @@ class Database:
         self.now = now
         self.subscribers: list[Subscriber] = []
         self._events: list[Event] | None = None  # A list while a transaction is open.
-        # A hub is its store's only writer, so a row that it has read stands until it writes again.
-        self._known: dict[type[Record], dict[object, Any]] | None = {} if exclusive else None
+        self._known = Known(trusted=exclusive)
         self._backend = open_backend(url, exclusive=exclusive)
         self.is_sqlite = self._backend.connection.dialect.name == "sqlite"
         try:
@@ -63,7 +62,7 @@ class Database:
             yield
             self._backend.commit()
         except BaseException:
-            self._forget()
+            self._known.forget()
             self._backend.rollback()
             raise
         finally:
@@ -98,25 +97,23 @@ class Database:
         self._events.append(event)
 
     def execute(self, statement: Executable, parameters: Any = None) -> CursorResult[Any]:
-        if not statement.is_select:
-            self._forget()
-        return self._run(statement, parameters)
+        self._known.before(statement)
+        return self._execute(statement, parameters)
 
-    def _run(self, statement: Executable, parameters: Any = None) -> CursorResult[Any]:
-        if self._events is None:
-            return self._backend.execute_alone(statement, parameters)
-        return self._backend.connection.execute(statement, parameters)
+    def rows(self, statement: Executable | Prepared, parameters: Json | None = None) -> Sequence[Any]:
+        self._known.before(statement.statement if isinstance(statement, Prepared) else statement)
+        return self._rows(statement, parameters or {})
 
-    def rows(self, statement: Executable, parameters: Any = None) -> Sequence[Row[Any]]:
-        return self.execute(statement, parameters).all()
+    def scalars(self, statement: Executable | Prepared, parameters: Json | None = None) -> list[Any]:
+        return [row[0] for row in self.rows(statement, parameters)]
 
-    def scalar(self, statement: Executable, parameters: Any = None) -> Any:
-        return self.execute(statement, parameters).scalar()
+    def scalar(self, statement: Executable | Prepared, parameters: Json | None = None) -> Any:
+        return next(iter(self.scalars(statement, parameters)), None)
 
     def get(self, kind: type[R], key: object) -> R | None:
-        known = self._known_of(kind)
+        known = self._known.rows(kind.__table__)
         if key not in known:
-            known[key] = self._run(_select_one(kind), {"key_": key}).first()
+            known[key] = next(iter(self._rows(_select_one(kind), {"key_": key})), None)
         return cast(R | None, known[key])
 
     def need(self, kind: type[R], key: object, missing: str | None = None) -> R:
@@ -130,8 +127,11 @@ class Database:
         """`order` is one column or a tuple of them."""
         order = order if isinstance(order, tuple) else (order,)
         if not self.is_sqlite:
-            order = (*order, *_table(kind).primary_key)  # There, an updated row would move among its equals.
-        statement = sql.select(_table(kind)).where(*where).order_by(*order)
+            order = (
+                *order,
+                *kind.__table__.primary_key,
+            )  # There, an updated row would move among its equals.
+        statement = sql.select(kind.__table__).where(*where).order_by(*order)
         if limit is not None:
             statement = statement.limit(limit).offset(sql.literal(offset, sql.BigInteger))
         return cast(list[R], self.rows(statement))
@@ -140,25 +140,28 @@ class Database:
         return next(iter(self.all(kind, *where, order=order, limit=1)), None)
 
     def count(self, kind: type[R], *where: Where) -> int:
-        return int(self.scalar(sql.select(sql.func.count()).select_from(_table(kind)).where(*where)))
+        totals = {} if where else self._known.totals()
+        if (table := kind.__table__) not in totals:
+            totals[table] = self.scalar(sql.select(sql.func.count()).select_from(table).where(*where))
+        return totals[table]
 
     def insert(self, kind: type[R], /, **values: Any) -> R:
-        self._known_of(kind).clear()
-        return cast(R, self._run(_insert_one(kind), values).one())
+        [row] = self._rows(_insert_one(kind), values)
+        self._known.inserted(kind.__table__, getattr(row, _key(kind).name), row)
+        return cast(R, row)
 
     def update(self, kind: type[R], key: object, /, expect: Json | None = None, **values: Any) -> R | None:
         """Change one row, if its columns still hold what `expect` says. None if they do not."""
         expect = expect or {}
         parameters = {"key_": key, **{f"expect_{name}": value for name, value in expect.items()}, **values}
-        known = self._known_of(kind)
+        known = self._known.rows(kind.__table__)
         known.pop(key, None)
-        if row := self._run(_update_one(kind, *expect), parameters).first():
+        for row in self._rows(_update_one(kind, *expect), parameters):
             known[key] = row
-        return cast(R | None, row)
+        return cast(R | None, known.get(key))
 
     def update_all(self, kind: type[R], /, *where: Where, **values: Any) -> int:
-        self._known_of(kind).clear()
-        return self._run(sql.update(_table(kind)).where(*where).values(**values)).rowcount
+        return self.execute(sql.update(kind.__table__).where(*where).values(**values)).rowcount
 
     def put(self, kind: type[R], key: object, /, **values: Any) -> R:
         return self.update(kind, key, **values) or self.insert(kind, **{_key(kind).name: key}, **values)
@@ -166,58 +169,56 @@ class Database:
     def add(self, kind: type[R], keys: Json, /, **amounts: float) -> None:
         """Add to the counters of the row with these keys, starting it if need be."""
         parameters = {f"{name}_": value for name, value in {**keys, **amounts}.items()}
-        self._known_of(kind).clear()
-        if not self._run(_add_to(kind, tuple(keys), tuple(amounts)), parameters).rowcount:
+        if not self.rows(_add_to(kind, tuple(keys), tuple(amounts)), parameters):
             self.insert(kind, **keys, **amounts)
 
     def delete(self, kind: type[R], *where: Where) -> int:
-        return self.execute(sql.delete(_table(kind)).where(*where)).rowcount
+        return self.execute(sql.delete(kind.__table__).where(*where)).rowcount
 
-    def _known_of(self, kind: type[Record]) -> dict[object, Any]:
-        if self._known is None:
-            return {}
-        if len(self._known.setdefault(kind, {})) > _MOST_KNOWN:
-            self._known[kind] = {}
-        return self._known[kind]
+    def _execute(self, statement: Executable, parameters: Any) -> CursorResult[Any]:
+        if self._events is None:
+            return self._backend.execute_alone(statement, parameters)
+        return self._backend.connection.execute(statement, parameters)
 
-    def _forget(self) -> None:
-        if self._known:
-            self._known.clear()
-
-
-def _table(kind: type[Record]) -> Table:
-    return cast(Table, kind.__table__)
+    def _rows(self, statement: Executable | Prepared, parameters: Json) -> Sequence[Any]:
+        if isinstance(statement, Prepared):
+            if (rows := self._backend.run_directly(statement, parameters)) is not None:
+                return rows
+            return self._rows(statement.statement, parameters)
+        result = self._execute(statement, parameters)
+        return result.all() if result.returns_rows else []
 
 
+@cache
 def _key(kind: type[Record]) -> sql.Column[Any]:
-    return next(iter(_table(kind).primary_key))
-
-
-# Building a statement costs more than running it, so the common ones are built once.
+    return next(iter(kind.__table__.primary_key))
 
 
 @cache
-def _select_one(kind: type[Record]) -> Executable:
-    return sql.select(_table(kind)).where(_key(kind) == sql.bindparam("key_"))
+def _select_one(kind: type[Record]) -> Prepared:
+    return Prepared(sql.select(kind.__table__).where(_key(kind) == sql.bindparam("key_")))
 
 
 @cache
-def _insert_one(kind: type[Record]) -> Executable:
-    return sql.insert(_table(kind)).returning(_table(kind))
+def _insert_one(kind: type[Record]) -> Prepared:
+    return Prepared(sql.insert(kind.__table__).returning(*kind.__table__.c))
 
 
 @cache
-def _update_one(kind: type[Record], *expected: str) -> Executable:
-    table = _table(kind)
+def _update_one(kind: type[Record], *expected: str) -> Prepared:
+    table = kind.__table__
     unchanged = [table.c[name].is_not_distinct_from(sql.bindparam(f"expect_{name}")) for name in expected]
-    return sql.update(table).where(_key(kind) == sql.bindparam("key_"), *unchanged).returning(table)
+    return Prepared(
+        sql.update(table).where(_key(kind) == sql.bindparam("key_"), *unchanged).returning(*table.c)
+    )
 
 
 @cache
-def _add_to(kind: type[Record], keys: tuple[str, ...], counters: tuple[str, ...]) -> Executable:
-    table = _table(kind)
-    return (
+def _add_to(kind: type[Record], keys: tuple[str, ...], counters: tuple[str, ...]) -> Prepared:
+    table = kind.__table__
+    return Prepared(
         sql.update(table)
         .where(*[table.c[name] == sql.bindparam(f"{name}_") for name in keys])
         .values({name: table.c[name] + sql.bindparam(f"{name}_") for name in counters})
+        .returning(_key(kind))
     )
