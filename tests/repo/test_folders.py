@@ -5,6 +5,7 @@ from support.repos import commit, git, write
 
 from graphlemon.domain.errors import Refusal
 from graphlemon.repo import folders
+from graphlemon.repo.repository import Repo
 
 REF = "refs/graphlemon/attempts/1"
 
@@ -27,12 +28,12 @@ async def test_a_snapshot_leaves_head_and_index_alone(repo, base):
 
 @pytest.mark.parametrize("command", ["add .", "commit -qam x", "checkout -qb other", "checkout -q --detach"])
 async def test_fault_05_the_boundary_sees_git_writes_and_not_edits(lane, command):
-    before = await folders.boundary(lane)
+    before = folders.boundary(lane)
     write(lane, {"a.txt": "edited"})
     git(lane, "status")
-    assert await folders.boundary(lane) == folders.Boundary.model_validate_json(before.model_dump_json())
+    assert folders.boundary(lane) == folders.Boundary.model_validate_json(before.model_dump_json())
     git(lane, *command.split())
-    assert await folders.boundary(lane) != before
+    assert folders.boundary(lane) != before
 
 
 async def test_code_is_brought_only_into_a_clean_linked_worktree(repo, base, lane):
@@ -73,3 +74,13 @@ async def test_other_folders_and_branches_are_safe(repo, base, lane, tmp_path):
     await folders.remove_worktree(repo, repo.path, "absent")
     assert (repo.path / "a.txt").exists() and await repo.tip("lane/one") == tip
     assert await repo.tip("fine") is None
+
+
+async def test_a_linked_worktree_is_opened_as_git_sees_it(repo, lane, tmp_path):
+    git(repo.path, "clone", "-q", "--bare", ".", tmp_path / "bare.git")
+    git(tmp_path / "bare.git", "worktree", "add", "-q", "--detach", tmp_path / "of bare")
+    shutil.copytree(lane, tmp_path / "copied")
+    for folder in (lane, tmp_path / "of bare", tmp_path / "copied"):
+        found = await Repo.open(folder)
+        asked = ("--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
+        assert f"{found.path}\n{found.own_dir}\n{found.git_dir}" == git(folder, "rev-parse", *asked)

@@ -18,7 +18,7 @@ async def run_agent(site: Site, call: Call) -> Report:
     if not (process := site.process("work")):
         await adapter.prepare(context)
         launch = adapter.launch(call, context)
-        await trespass.note_start(site)
+        await trespass.note_start(site, launch.writable)
         guard = git_guard.variables(record, site.repo.git_dir if site.repo else None)
         rights = Rights(
             writes_tree=call.writes,

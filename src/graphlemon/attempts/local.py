@@ -167,7 +167,7 @@ class LocalExecutor:
             except (OSError, ValueError) as error:
                 log.warning("The result of attempt %s could not be saved: %s", record.id, error)
             else:
-                await self._tidy(record, site.worktree if site else None)
+                await self._tidy(record, site)
                 return result
         with suppress(OSError):
             record.unsaved.touch()
@@ -206,20 +206,24 @@ class LocalExecutor:
         ref, call = f"refs/graphlemon/attempts/{record.id}", job.work if job else None
         if job and not isinstance(call, Call):
             return None
-        message = f"Work of {call.node if isinstance(call, Call) else record.id}"
         if job and job.place.folder:
             if site and site.repo and site.path.is_dir():
-                return await snapshot_folder(site.repo, site.path, ref, message)
+                return await snapshot_folder(site.repo, site.path, ref)
             return None
         if isinstance(call, Call) and not call.writes:
             return None
-        if worktree := site.worktree if site else await self.pool.held_by(record.id):
-            return await worktree.snapshot(ref, message)
+        if worktree := await self._held(record, site):
+            return await worktree.snapshot(
+                ref, f"Work of {call.node if isinstance(call, Call) else record.id}"
+            )
         return await site.repo.resolve(ref) if site and site.repo else None
 
-    async def _tidy(self, record: Record, worktree: Worktree | None) -> None:
+    async def _held(self, record: Record, site: Site | None) -> Worktree | None:
+        return site.worktree if site else await self.pool.held_by(record.id)
+
+    async def _tidy(self, record: Record, site: Site | None) -> None:
         try:
-            if worktree := worktree or await self.pool.held_by(record.id):
+            if worktree := await self._held(record, site):
                 await self.pool.release(worktree)
             await threaded(record.close)()
         except _WORLD as error:

@@ -4,6 +4,7 @@ import logging
 import mmap
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -28,17 +29,17 @@ class Before(Value):
     surroundings: dict[str, str] | None = None
 
 
-async def note_start(site: Site) -> None:
+async def note_start(site: Site, writable: Sequence[Path]) -> None:
+    """`writable` is what the agent may write to beyond its tree."""
     repo = site.repo
     if not repo or (site.worktree and site.confined):
         return
     # In the main checkout `.git` is inside the writable tree, and Landlock cannot take part of a tree back.
-    exposed = not site.confined or repo.git_dir.is_relative_to(site.path)
-    before = Before(
-        link=git_guard.link_of(site.path),
-        boundary=await boundary(site.path),
-        surroundings=await _surroundings(repo, site.path) if exposed else None,
-    )
+    granted = (site.path, *(path.resolve() for path in (*writable, *site.settings.sandbox.writable)))
+    before = Before(link=git_guard.link_of(site.path))
+    if not site.confined or any(map(repo.git_dir.is_relative_to, granted)):
+        held, surroundings = await _look(repo, site.path)
+        before = Before(link=before.link, boundary=held, surroundings=surroundings)
     save(site.record.start, before)
 
 
@@ -50,14 +51,14 @@ async def found(site: Site) -> Violated | None:
         return Violated(detail=f"It tried to write to git: {'; '.join(refused)}", git=True)
     if not (site.repo and before.boundary and site.path.is_dir()):
         return None
-    if (now := await boundary(site.path)) != before.boundary:
+    now, surroundings = await _look(site.repo, site.path)
+    if now != before.boundary:
         deeds = {"ref": "changed branch", "head": "moved HEAD", "staged": "changed the index"}
         done = [deed for name, deed in deeds.items() if getattr(now, name) != getattr(before.boundary, name)]
         return Violated(detail=f"It {' and '.join(done)} in {site.path}.", git=True)
-    if before.surroundings is None:
-        return None
-    after = await _surroundings(site.repo, site.path)
-    changed = sorted({name for name, _ in before.surroundings.items() ^ after.items()})
+    changed = sorted(
+        {name for name, _ in (before.surroundings or surroundings).items() ^ surroundings.items()}
+    )
     if changed and (blamed := await _named_in(site.record.log, changed)):
         names = ", ".join(blamed)
         detail = f"It changed what is outside its worktree: {names}. Nothing was undone; look at it yourself."
@@ -68,24 +69,34 @@ async def found(site: Site) -> Violated | None:
 
 
 @threaded
+def _look(repo: Repo, worktree: Path) -> tuple[Boundary, dict[str, str]]:
+    return boundary(worktree), _surroundings(repo, worktree)
+
+
 def _surroundings(repo: Repo, worktree: Path) -> dict[str, str]:
     """Tags, the stash, git's settings and hooks, and the checkout's uncommitted files, each with a stamp."""
-    listing = _tags_and_stash(repo.path, tuple((file, _stamp(file)) for file in _ref_files(repo.git_dir)))
+    git_dir = repo.git_dir
+    listing = _tags_and_stash(repo.path, tuple((file, _stamp(file)) for file in _ref_files(git_dir)))
     stamps = {name: target for name, _, target in (row.partition(" ") for row in listing.splitlines())}
-    paths = [repo.git_dir / "config", *repo.git_dir.glob("hooks/*")]
+    files = [
+        f"{git_dir}/config",
+        *(file for file in _below(f"{git_dir}/hooks") if not file.endswith(".sample")),
+    ]
     if repo.path != worktree:
+        theirs = list(repo.path.glob(".env*"))
         with suppress(GitError):  # A bare repository has no files.
-            paths += [repo.path / name for name in staging.uncommitted(repo.path)]
-        paths += repo.path.glob(".env*")
-    for path in paths:
-        if not path.is_relative_to(worktree) or path.is_relative_to(repo.git_dir):
-            stamps[os.fsencode(path).decode(errors="replace")] = _stamp(path)
-    return stamps
+            theirs += [repo.path / name for name in staging.uncommitted(repo.path)]
+        files += [str(path) for path in theirs if not path.is_relative_to(worktree)]
+    return stamps | {os.fsencode(file).decode(errors="replace"): _stamp(file) for file in files}
 
 
-def _ref_files(git_dir: Path) -> list[Path]:
+def _ref_files(git_dir: Path) -> list[str]:
     fixed = ("packed-refs", "reftable/tables.list", "refs/stash")
-    return [*(git_dir / name for name in fixed), *git_dir.glob("refs/tags/**/*")]
+    return [*(f"{git_dir}/{name}" for name in fixed), *_below(f"{git_dir}/refs/tags")]
+
+
+def _below(folder: str) -> list[str]:
+    return [f"{parent}/{name}" for parent, folders, names in os.walk(folder) for name in (*folders, *names)]
 
 
 @lru_cache(maxsize=8)
@@ -94,9 +105,9 @@ def _tags_and_stash(folder: Path, _stamps: object) -> str:
     return run(folder, "for-each-ref", "--format=%(refname) %(objectname)", "refs/tags", "refs/stash")
 
 
-def _stamp(path: Path) -> str:
+def _stamp(file: str) -> str:
     try:
-        status = path.lstat()
+        status = os.lstat(file)
     except OSError:
         return "gone"
     return f"{status.st_ctime_ns} {status.st_size}"

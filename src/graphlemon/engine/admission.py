@@ -7,7 +7,7 @@ from graphlemon.domain.states import BlockedReason, NodeStatus
 from graphlemon.engine import budgets, quota
 from graphlemon.engine.graphs import nodes
 from graphlemon.engine.hub import Hub
-from graphlemon.engine.lanes import gate
+from graphlemon.engine.lanes import events, gate
 from graphlemon.engine.owner import Halt, Owner
 from graphlemon.store.tables.lanes import Lane
 from graphlemon.store.tables.limits import QuotaWait
@@ -41,7 +41,7 @@ def _park(hub: Hub, owner: Owner, wait: QuotaWait) -> None:
         )
     lane = hub.db.get(Lane, owner.lane_id)
     if lane and not lane.waits_for_quota:
-        _mark_lane(hub, owner, lane, waits=True)
+        _mark_lane(hub, lane, waits=True)
     node = hub.db.get(Node, owner.node_exec_id)
     if node and node.status == NodeStatus.RUNNING:
         limit_type = None if busy else wait.limit_type
@@ -73,7 +73,7 @@ def _unpark(hub: Hub, owner: Owner) -> bool:
     if lane and lane.waits_for_quota:
         if not gate.has_room(hub):
             return False
-        _mark_lane(hub, owner, lane, waits=False)
+        _mark_lane(hub, lane, waits=False)
     if node and parked:
         nodes.move(
             hub, node, NodeStatus.RUNNING, owner.project_id, quota_wait_started_at=None, quota_limit_type=None
@@ -81,8 +81,6 @@ def _unpark(hub: Hub, owner: Owner) -> bool:
     return True
 
 
-def _mark_lane(hub: Hub, owner: Owner, lane: Lane, *, waits: bool) -> None:
+def _mark_lane(hub: Hub, lane: Lane, *, waits: bool) -> None:
     with hub.db.transaction():
-        hub.db.update(Lane, lane.lane_id, waits_for_quota=waits)
-        payload = {"lane_id": lane.lane_id, "status": lane.status}
-        hub.db.emit("lane_changed", payload, project_id=owner.project_id, task_id=owner.task_id)
+        events.lane_changed(hub, hub.db.put(Lane, lane.lane_id, waits_for_quota=waits))

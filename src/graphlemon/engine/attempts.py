@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 from sqlalchemy import bindparam, select
 
@@ -16,10 +16,11 @@ from graphlemon.engine import budgets, quota
 from graphlemon.engine.hub import Hub
 from graphlemon.engine.owner import Owner
 from graphlemon.store.database import Where
+from graphlemon.store.prepared import Prepared
 from graphlemon.store.tables.attempts import Attempt
 
 PREFIX = "attempt:"
-_BY_KEY = select(Attempt.__table__).where(Attempt.key == bindparam("key"))
+_BY_KEY = Prepared(select(Attempt.__table__).where(Attempt.key == bindparam("key")))
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ async def run(hub: Hub, owner: Owner, key: str, place: Place, work: Work) -> Fin
 
 
 def find(hub: Hub, key: str) -> Attempt | None:
-    return cast(Attempt | None, hub.db.execute(_BY_KEY, {"key": key}).first())
+    return next(iter(hub.db.rows(_BY_KEY, {"key": key})), None)
 
 
 def begin(hub: Hub, owner: Owner, key: str, place: Place, work: Work, **columns: Any) -> Attempt:
@@ -102,9 +103,7 @@ async def stop(hub: Hub, *where: Where) -> None:
 
 
 def ids(hub: Hub, *where: Where) -> list[str]:
-    return list(
-        hub.db.execute(select(Attempt.attempt_id).where(*where).order_by(Attempt.attempt_id)).scalars()
-    )
+    return hub.db.scalars(select(Attempt.attempt_id).where(*where).order_by(Attempt.attempt_id))
 
 
 def is_live(hub: Hub, *where: Where) -> bool:

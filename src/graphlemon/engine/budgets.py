@@ -20,6 +20,7 @@ from graphlemon.domain.states import BlockedReason
 from graphlemon.domain.values import Json
 from graphlemon.engine.hub import Hub
 from graphlemon.engine.owner import Halt
+from graphlemon.store.prepared import Prepared
 from graphlemon.store.tables.attempts import Attempt
 from graphlemon.store.tables.base import as_dict
 from graphlemon.store.tables.limits import Budget, Spend
@@ -30,9 +31,11 @@ _WHOLE_CALLS = {"answered", "bad_answer", "asked", "cannot_meet", "violated", "c
 _COLUMN = {"call_count": "calls", "token_count": "tokens", "cost_usd": "cost_usd"}
 _UNIT = {"call_count": "calls", "token_count": "tokens", "cost_usd": "USD"}
 
-_BUDGETS = select(Budget.__table__)
-_RUNNING = select(Attempt.task_id, Attempt.reserved_tokens, Attempt.reserved_usd).where(
-    Attempt.status == "running", Attempt.kind == "agent"
+_BUDGETS = Prepared(select(Budget.__table__))
+_RUNNING = Prepared(
+    select(Attempt.task_id, Attempt.reserved_tokens, Attempt.reserved_usd).where(
+        Attempt.status == "running", Attempt.kind == "agent"
+    )
 )
 _RECENT = select(Attempt.tokens).where(Attempt.tokens > 0).order_by(Attempt.attempt_id.desc()).limit(20)
 
@@ -55,7 +58,7 @@ def reserve(hub: Hub, task_id: str | None, call: Call) -> Reservation | None:
     estimate = None
     if hub.settings.agent_named(call.agent).kind != "command":
         counts_tokens = any(each.limit_type == "token_count" for each in allowances)
-        likely = max(hub.db.execute(_RECENT).scalars(), default=None) if counts_tokens else None
+        likely = max(hub.db.scalars(_RECENT), default=None) if counts_tokens else None
         estimate = Estimate((len(call.system) + len(call.prompt)) // 4, likely)
 
     match rules.reserve(allowances, estimate):

@@ -36,7 +36,8 @@ def call_for(
     if role is None:
         usual = hub.library.step(step)
         role, skill, tier = usual.role, skill or usual.skill, tier or usual.tier
-    fields.setdefault("system", hub.library.system(role, skill or hub.library.default_skill(role)))
+    if "system" not in fields:
+        fields["system"] = hub.library.system(role, skill or hub.library.default_skill(role))
     return Call(
         role=role,
         step=step,

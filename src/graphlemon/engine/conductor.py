@@ -16,6 +16,7 @@ from graphlemon.engine.hub import Hub
 from graphlemon.engine.lanes import dispatch
 from graphlemon.engine.owner import halt_for
 from graphlemon.engine.tasks import slots, stages, steering
+from graphlemon.store.prepared import Prepared
 from graphlemon.store.tables.events import Event
 from graphlemon.store.tables.tasks import Node, Task
 
@@ -23,8 +24,10 @@ log = logging.getLogger(__name__)
 
 _MOVES_A_TASK = {"task_status_changed", "task_changed", "run_status_changed", "node_status_changed"}
 _FREES_A_SLOT = {"task_status_changed", "task_changed", "settings_changed", "quota_wait_ended"}
-_OVER_BUDGET = select(Node.task_id).where(
-    Node.status == NodeStatus.BLOCKED, Node.blocked_reason == BlockedReason.BUDGET_EXCEEDED
+_OVER_BUDGET = Prepared(
+    select(Node.task_id).where(
+        Node.status == NodeStatus.BLOCKED, Node.blocked_reason == BlockedReason.BUDGET_EXCEEDED
+    )
 )
 _AFTER_A_FAULT = timedelta(seconds=5)
 
@@ -98,16 +101,13 @@ class Conductor:
         if events is None:
             for attempt in attempts.running(hub):
                 attempts.adopt(hub, attempt)
-            awaiting = set(
-                hub.db.execute(select(Node.task_id).where(Node.status == NodeStatus.BLOCKED)).scalars()
-            )
-            for task_id in awaiting:
+            for task_id in set(hub.db.scalars(select(Node.task_id).where(Node.status == NodeStatus.BLOCKED))):
                 self._guarded(task_id, lambda task: steering.release(hub, task.task_id))
         else:
             for task_id in tasks_of("lane_changed", "plan_changed"):
                 self._guarded(task_id, lambda task: steering.release(hub, task.task_id, budget=False))
             if "budget_updated" in kinds:
-                for task_id in set(hub.db.execute(_OVER_BUDGET).scalars()):
+                for task_id in set(hub.db.scalars(_OVER_BUDGET)):
                     self._guarded(task_id, lambda task: steering.release(hub, task.task_id))
 
         moved = set(slots.holders(hub)) if events is None else tasks_of(*_MOVES_A_TASK)

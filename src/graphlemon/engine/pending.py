@@ -11,6 +11,7 @@ from graphlemon.domain.values import Json
 from graphlemon.engine.hub import Hub
 from graphlemon.engine.lanes import approvals, records, views
 from graphlemon.engine.verification import records as verification
+from graphlemon.store.prepared import Prepared
 from graphlemon.store.tables.base import as_dict
 from graphlemon.store.tables.lanes import Approval, Finding, Lane, Plan, Revision, Verification
 from graphlemon.store.tables.limits import QuotaWait
@@ -25,16 +26,17 @@ def pending(hub: Hub) -> Json:
 
 async def settled(hub: Hub, seconds: float) -> None:
     """Wait until a question is open, or this hub has no hand-written lane and no verification under way."""
+    with suppress(TimeoutError):
+        await asyncio.wait_for(hub.until(lambda: hub.db.scalar(_calm(hub.conducts))), seconds)
+
+
+@cache
+def _calm(conducts: bool) -> Prepared:
     about_to_start = Lane.status.in_(records.STARTABLE) & Lane.waits_on.is_(None)
     under_way = about_to_start | ((Lane.status == LaneStatus.RUNNING) & Lane.conducted)
-    under_way &= sql.literal(hub.conducts)
-    # It is asked after every commit, so it is one statement, built once.
-    busy = sql.exists().where(under_way, Lane.task_id.is_(None)) | sql.exists().where(
-        verification.BEING_VERIFIED
-    )
-    calm = sql.select(~busy | sql.exists().where(approvals.IS_OPEN))
-    with suppress(TimeoutError):
-        await asyncio.wait_for(hub.until(lambda: hub.db.scalar(calm)), seconds)
+    lanes = sql.exists().where(under_way, Lane.task_id.is_(None), sql.literal(conducts))
+    busy = lanes | sql.exists().where(verification.BEING_VERIFIED)
+    return Prepared(sql.select(~busy | sql.exists().where(approvals.IS_OPEN)))
 
 
 def _waiting(hub: Hub, approval: Approval) -> Json:

@@ -7,7 +7,8 @@ their repository, `git worktree list` does not show it, and deleting it leaves n
 import hashlib
 import os
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from functools import partial
 from pathlib import Path
 
 from graphlemon.domain.errors import Unavailable
@@ -15,7 +16,7 @@ from graphlemon.repo import needs
 from graphlemon.repo.git import Env, GitError, run
 from graphlemon.repo.leftovers import Record, holds, part_of, record_output, remove, sweep, unlock
 from graphlemon.repo.repository import Repo
-from graphlemon.repo.staging import kind_of, settings, stage
+from graphlemon.repo.staging import kind_of, settings, tree_of_files
 
 # Whatever the user chose for their own checkout, ours is whole and git looks at every file in it.
 _SETTINGS = {
@@ -98,9 +99,7 @@ class Checkout:
             run(self.path, "read-tree", start, env=self._env())
         _link(self._index, self._snapshot_index)
         env = self._env(self._snapshot_index)
-        if stage(self.path, env, self.repo.objects, start, lambda path: holds(kept, path)):
-            return run(self.path, "write-tree", env=env)
-        return self.repo.objects.commit(start).tree
+        return tree_of_files(self.path, env, self.repo.objects, start, partial(holds, kept), nullcontext(env))
 
     def _read_tree(self, commit: str) -> None:
         command = ("read-tree", "--reset", "-u", commit)

@@ -1,6 +1,7 @@
 """Folders of the user's own, where a hand-written lane works. Their HEAD and index are theirs."""
 
 import hashlib
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -22,20 +23,43 @@ class Boundary(Value):
 
 
 @threaded
-def snapshot_folder(repo: Repo, folder: Path, ref: str, message: str) -> str:
+def snapshot_folder(repo: Repo, folder: Path, ref: str, message: str = "The folder's files") -> str:
     """The folder's files as a child of its HEAD, or HEAD itself if it is clean, kept at `ref`."""
     checkout = _checkout(repo, folder)
     objects = checkout.objects
     head = objects.resolve("HEAD") or objects.empty_commit()
-    with staging.scratch_index(checkout.own_dir / "index") as env:
-        differs = staging.stage(checkout.path, env, objects, head, lambda _: False)
-        commit = objects.child(head, run(checkout.path, "write-tree", env=env), message) if differs else head
+    own_index = staging.scratch_index(checkout.own_dir / "index")
+    tree = staging.tree_of_files(checkout.path, {}, objects, head, lambda _: False, own_index)
+    commit = objects.child(head, tree, message)
     repo.objects.update_refs({ref: commit})
     return commit
 
 
 @threaded
+def commit_part(
+    checkout: Repo,
+    snapshot: str,
+    earlier: Sequence[str],
+    part: Callable[[list[str]], list[str]],
+    message: str,
+    ref: str | None = None,
+) -> str:
+    """HEAD, the `earlier` commits, and of the snapshot only the `part` of what changed. Kept at any `ref`."""
+    objects = checkout.objects
+    head = onto = objects.resolve("HEAD") or objects.empty_commit()
+    for commit in earlier:
+        merged = merging.merge(checkout.path, objects, onto, commit, "Bring in earlier lanes", None)
+        onto = onto if merged.conflicts else merged.commit
+    # What those commits hold and the folder has taken back differs from `onto`, but not from HEAD.
+    changed = sorted({*objects.changed(head, snapshot), *objects.changed(head, onto)})
+    commit = objects.overlay(onto, snapshot, part(changed), message)
+    if ref:
+        objects.update_refs({ref: commit})
+    return commit
+
+
 def boundary(folder: Path) -> Boundary:
+    """It blocks."""
     checkout = find(folder)
     branch, index = branch_of(checkout), checkout.own_dir / "index"
     return Boundary(

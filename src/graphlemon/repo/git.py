@@ -9,8 +9,7 @@ import signal
 import subprocess
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from functools import cache, lru_cache, partial, wraps
+from functools import cache, lru_cache, wraps
 from pathlib import Path
 from typing import IO, Any, ParamSpec, TypeVar
 
@@ -62,7 +61,7 @@ def start(
 ) -> subprocess.Popen[bytes]:
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_INHERITED)}
     return subprocess.Popen(
-        [_program(inherited.get("PATH")), "-C", cwd, *_OPTIONS, *args],
+        [program(), "-C", cwd, *_OPTIONS, *args],
         env={**inherited, **_VARIABLES, **(env or {})},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
@@ -111,13 +110,15 @@ def threaded(function: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
 
     @wraps(function)
     async def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
-        future = asyncio.get_running_loop().run_in_executor(_threads(), partial(function, *args, **kwargs))
+        loop, ended = asyncio.get_running_loop(), asyncio.Event()
+        future = _threads().submit(function, *args, **kwargs)
+        future.add_done_callback(lambda _: loop.is_closed() or loop.call_soon_threadsafe(ended.set))
         try:
-            return await asyncio.shield(future)
+            await ended.wait()
         except asyncio.CancelledError:
-            with suppress(Exception):
-                await future
+            await ended.wait()
             raise
+        return future.result()
 
     return wrapper
 
@@ -128,6 +129,10 @@ git = threaded(run)
 @cache
 def _threads() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(32, "git")
+
+
+def program() -> str:
+    return _program(os.environ.get("PATH"))
 
 
 @lru_cache(maxsize=8)

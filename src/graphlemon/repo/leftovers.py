@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from graphlemon.repo.build_output import is_output_folder
+from graphlemon.repo.contents import SUBMODULE, TREE, Tree
 from graphlemon.repo.git import Env
-from graphlemon.repo.objects import SUBMODULE, TREE, Objects, Tree
+from graphlemon.repo.objects import Objects
 from graphlemon.repo.staging import ignored
 
 # By name: a folder's own record, a file's [size, date], or True for something kept whatever is in it.

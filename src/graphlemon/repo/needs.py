@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from graphlemon.domain.errors import Unavailable
+from graphlemon.repo.contents import SUBMODULE
 from graphlemon.repo.git import run, split
-from graphlemon.repo.objects import SUBMODULE
 from graphlemon.repo.repository import NotARepository, Repo, find
 
 _USES_LFS = re.compile(rb"^[^#\n]*\sfilter=lfs\b", re.MULTILINE)

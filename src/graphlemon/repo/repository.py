@@ -2,17 +2,20 @@
 
 import os
 import re
+import stat
 import threading
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 
 from graphlemon.domain.errors import Refusal, Unavailable
 from graphlemon.repo import merging, staging
+from graphlemon.repo.contents import FILE, SUBMODULE, Entry
 from graphlemon.repo.git import INSTALL_HINT, GitError, call, run, split, threaded
 from graphlemon.repo.merging import Merge as Merge
-from graphlemon.repo.objects import FILE, SUBMODULE, Entry, Objects, check_path
+from graphlemon.repo.objects import Objects, check_path
 from graphlemon.repo.signing import SigningFailed, user_commit
 
 STATE_FOLDER = ".graphlemon"
@@ -21,6 +24,8 @@ _DIFF = (
     *("-c", "diff.suppressBlankEmpty=false", "-c", "core.attributesFile=/dev/null", "-c", "core.abbrev=12"),
     *("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"),
 )
+_MOST_FOUND = 128
+_found: dict[object, "Repo"] = {}
 
 
 class NotARepository(Refusal):
@@ -46,7 +51,7 @@ class Repo:
     @classmethod
     async def open(cls, path: Path | str) -> "Repo":
         """The repository that holds `path`."""
-        return await threaded(find)(path)
+        return _recall(path) or await threaded(find)(path)
 
     @classmethod
     async def init(cls, path: Path | str) -> "Repo":
@@ -77,7 +82,7 @@ class Repo:
 
     @threaded
     def files(self, commit: str) -> list[str]:
-        return self._changed(None, commit)
+        return self.objects.changed(None, commit)
 
     @threaded
     def read(self, commit: str, path: str) -> bytes | None:
@@ -87,7 +92,7 @@ class Repo:
     @threaded
     def changed(self, old: str, new: str) -> list[str]:
         """A renamed file appears under both names."""
-        return self._changed(old, new)
+        return self.objects.changed(old, new)
 
     @threaded
     def diff(self, old: str, new: str, paths: Sequence[str] | None = None) -> str:
@@ -107,9 +112,7 @@ class Repo:
 
     @threaded
     def overlay(self, onto: str, source: str, paths: Sequence[str], message: str) -> str:
-        """A child of `onto` with these files as `source` has them; `onto` itself if nothing differs."""
-        tree = self.objects.commit(source).tree
-        return self.objects.edit(onto, {path: self.objects.file(tree, path) for path in paths}, message)
+        return self.objects.overlay(onto, source, paths, message)
 
     @threaded
     def with_files(self, onto: str, files: Mapping[str, bytes | None], message: str) -> str:
@@ -167,10 +170,6 @@ class Repo:
             self.objects.update_refs({ref: commit})
         return commit
 
-    def _changed(self, old: str | None, new: str) -> list[str]:
-        changes = self.objects.changes(self.objects.root(old), self.objects.root(new))
-        return sorted(path for path, _, _ in changes)
-
     def _diff(self, old: str, new: str, *options: str) -> bytes:
         # Away from the checkout and its index, no attribute there can hide a file's lines from a review.
         env = {"GIT_DIR": str(self.git_dir), "GIT_INDEX_FILE": str(self.git_dir / "graphlemon-no-index")}
@@ -215,22 +214,45 @@ def branch_of(repo: Repo) -> str | None:
 
 def find(path: Path | str) -> Repo:
     """`Repo.open`, for code that is already in a thread."""
-    folder = Path(path).resolve()
+    if repo := _recall(path):
+        return repo
+    folder, identity = Path(path).resolve(), _identity(path)
     if not folder.is_dir():
         raise NotARepository(f"{folder} is not a folder. Give the path of a git repository.")
-    for marker in (folder / ".git", folder / "objects"):
-        if marker.exists():
-            found = marker.stat()
+    repo = _linked(folder) or _discover(folder)
+    if identity:
+        if len(_found) >= _MOST_FOUND:
+            _found.clear()
+        _found[identity] = repo
+    return repo
+
+
+def _recall(path: Path | str) -> Repo | None:
+    repo = _found.get(_identity(path))
+    return repo if repo and repo.own_dir.exists() else None
+
+
+def _identity(path: Path | str) -> object:
+    """None unless `path` is the top of a repository."""
+    for marker in (f"{path}/.git", f"{path}/objects"):
+        with suppress(OSError, ValueError):
+            found = os.stat(marker)  # noqa: PTH116
             # A linked worktree's `.git` is a file, and may come to name another repository.
-            repo = _remembered(folder, found.st_ino, found.st_mtime_ns if marker.is_file() else 0)
-            if repo.own_dir.exists():
-                return repo
-    return _discover(folder)
+            return marker, found.st_dev, found.st_ino, stat.S_ISREG(found.st_mode) and found.st_mtime_ns
+    return None
 
 
-@lru_cache(maxsize=128)
-def _remembered(folder: Path, *_identity: int) -> Repo:
-    return _discover(folder)
+def _linked(folder: Path) -> Repo | None:
+    """An ordinary linked worktree and its repository name each other, so git need only be asked of that."""
+    with suppress(OSError, ValueError, NotARepository):
+        own_dir = Path((folder / ".git").read_text().removeprefix("gitdir: ").removesuffix("\n"))
+        git_dir = own_dir.parent.parent
+        ordinary = own_dir.is_absolute() and not (own_dir / "config.worktree").exists()
+        if ordinary and (own_dir / "gitdir").read_text() == f"{folder}/.git\n":
+            main = find(git_dir.parent if git_dir.name == ".git" else git_dir)
+            if own_dir.parent == main.git_dir / "worktrees":
+                return _repo(folder, own_dir, main.git_dir, main.objects.algorithm)
+    return None
 
 
 def _discover(folder: Path) -> Repo:
@@ -275,9 +297,9 @@ def _init(path: Path) -> Repo:
     def is_secret(name: str) -> bool:
         return any(part.startswith(".env") for part in name.split("/"))
 
-    staging.stage(path, {}, repo.objects, repo.objects.empty_commit(), is_secret)
+    edits = staging.find_edits(path, {}, repo.objects, repo.objects.write("tree", b""), is_secret)
     try:
-        commit = user_commit(path, run(path, "write-tree"), None, "Start the project")
+        commit = user_commit(path, staging.stage(path, {}, edits), None, "Start the project")
     except SigningFailed as error:
         raise Unavailable(str(error)) from error
     run(path, "update-ref", "-m", "graphlemon: first commit", "HEAD", commit, "")

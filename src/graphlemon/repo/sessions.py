@@ -9,6 +9,7 @@ import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, TypeVar
 
@@ -77,6 +78,9 @@ class Session:
         with errors:
             errors.seek(0)
             return errors.read().decode(errors="replace")
+
+
+session = lru_cache(maxsize=256)(Session)
 
 
 def line(stream: IO[bytes]) -> bytes:

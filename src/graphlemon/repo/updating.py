@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 
+from graphlemon.repo.contents import SUBMODULE, Entry
 from graphlemon.repo.git import Env, GitError, join, run, split
-from graphlemon.repo.objects import SUBMODULE, Entry
 from graphlemon.repo.repository import Repo
 from graphlemon.repo.staging import files_below, kind_of, scratch_index
 

@@ -21,8 +21,8 @@ from graphlemon.domain.errors import Conflict, Refusal
 from graphlemon.domain.jobs import Job, Place, Result
 from graphlemon.domain.outcomes import EnvironmentFault, Interrupted, Outcome
 from graphlemon.home import Home
+from graphlemon.repo.contents import SUBMODULE
 from graphlemon.repo.git import GitError, threaded
-from graphlemon.repo.objects import SUBMODULE
 from graphlemon.repo.repository import Repo, find
 from graphlemon.settings import Settings
 

@@ -24,6 +24,7 @@ from graphlemon.engine.lanes import records as lanes
 from graphlemon.engine.owner import halt_for
 from graphlemon.engine.steps import coding, generic, landing, planning, tracing, validating
 from graphlemon.engine.tasks import lifecycle
+from graphlemon.store.prepared import Prepared
 from graphlemon.store.tables.lanes import Lane
 from graphlemon.store.tables.tasks import Node, Run, Task
 
@@ -50,8 +51,8 @@ KINDS: dict[str, tuple[Callable[[Step], Awaitable[None]], RunStatus]] = {
     "fix_skill": (tracing.fix_skill, _R.RUNNING),
 }
 _TAKES_INPUTS = ("agent", "merge", "plan", "lane", "review")
-_STATES = select(Node.node_exec_id, Node.node_id, Node.status, Node.turn).where(
-    Node.run_id == bindparam("run")
+_STATES = Prepared(
+    select(Node.node_exec_id, Node.node_id, Node.status, Node.turn).where(Node.run_id == bindparam("run"))
 )
 
 

@@ -1,6 +1,7 @@
 """What the agent of a hand-written lane is told."""
 
 import shlex
+from functools import partial
 
 from graphlemon.domain.jobs import Call, Result
 from graphlemon.domain.project import Check
@@ -20,11 +21,10 @@ DECISION = "\n\n--- APPROVAL DECISION ---\n"
 async def call_for(hub: Hub, lane: Lane, folder: Folder, state: str, checks: list[Check]) -> Call:
     decisions = approvals.decisions(hub, lane.lane_id) if lane.last_message_at else []
     prompt = "".join([lane.original_brief, *(DECISION + decision for decision in decisions)])
-    call = calls.call_for(
-        hub, "code", lane.lane_id, prompt, tier=TIER_OF_LANE_MODEL[lane.model], writes=True, verbatim=True
-    )
+    ask = partial(calls.call_for, hub, "code", lane.lane_id, prompt, writes=True, verbatim=True)
     if is_plain_program(hub):
-        return call
+        return ask(tier=TIER_OF_LANE_MODEL[lane.model], role="coder", system="")
+    call = ask(tier=TIER_OF_LANE_MODEL[lane.model])
     parts = [call.system, _terms(lane, checks)]
     if isinstance(folder, GitFolder) and (
         told := (await briefing(hub, folder.repo, state, "coder"))["instructions"]

@@ -16,18 +16,18 @@ import sqlalchemy as sql
 from graphlemon.domain.paths import overlap
 from graphlemon.domain.states import TASK_ENDED, TaskStatus
 from graphlemon.engine.hub import Hub
+from graphlemon.store.prepared import Prepared
 from graphlemon.store.tables.lanes import Claim, Lane
 from graphlemon.store.tables.tasks import Task
 
 _DIGITS = 8
 _DEPTH = 16
 
-_NEAR = sql.select(Claim.lane_id).where(
-    Claim.stem.in_(sql.bindparam("above", expanding=True))
-    | Claim.stem.between(sql.bindparam("stem"), sql.bindparam("end"))
+_BETWEEN = Prepared(
+    sql.select(Claim.lane_id).where(Claim.stem.between(sql.bindparam("first"), sql.bindparam("last")))
 )
-_HOLD = sql.insert(Claim)
-_RELEASE = sql.delete(Claim).where(Claim.lane_id == sql.bindparam("holder"))
+_HOLD = Prepared(sql.insert(Claim))
+_RELEASE = Prepared(sql.delete(Claim).where(Claim.lane_id == sql.bindparam("holder")))
 
 
 def rooted(subfolder: str, entries: Sequence[str]) -> list[str]:
@@ -40,12 +40,12 @@ def paths_of(lane: Lane) -> list[str]:
 
 
 def hold(hub: Hub, lane: Lane) -> None:
-    if stems := {_stem(lane.repo, entry) for entry in paths_of(lane)}:
-        hub.db.execute(_HOLD, [{"stem": stem, "lane_id": lane.lane_id} for stem in stems])
+    for stem in {_stem(lane.repo, entry) for entry in paths_of(lane)}:
+        hub.db.rows(_HOLD, {"stem": stem, "lane_id": lane.lane_id})
 
 
 def release(hub: Hub, lane: Lane) -> None:
-    hub.db.execute(_RELEASE, {"holder": lane.lane_id})
+    hub.db.rows(_RELEASE, {"holder": lane.lane_id})
 
 
 def holder(hub: Hub, repo: str | None, paths: Sequence[str]) -> str | None:
@@ -53,9 +53,10 @@ def holder(hub: Hub, repo: str | None, paths: Sequence[str]) -> str | None:
     near: dict[str, list[str]] = {}
     for path in paths:
         stem = _stem(repo, path)
-        above = [stem[:end] for end in range(_DIGITS, len(stem), _DIGITS)]
-        for row in hub.db.rows(_NEAR, {"above": above, "stem": stem, "end": stem + "g"}):
-            near.setdefault(row.lane_id, []).append(path)
+        above = [(stem[:end], stem[:end]) for end in range(_DIGITS, len(stem), _DIGITS)]
+        for first, last in (*above, (stem, stem + "g")):
+            for lane_id in hub.db.scalars(_BETWEEN, {"first": first, "last": last}):
+                near.setdefault(lane_id, []).append(path)
     for lane_id in sorted(near):
         lane = hub.db.need(Lane, lane_id)
         if lane.repo == repo and overlap(set(near[lane_id]), paths_of(lane)) and not _is_idle(hub, lane):

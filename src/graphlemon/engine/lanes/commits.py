@@ -3,12 +3,12 @@
 from contextlib import suppress
 
 from graphlemon.domain.errors import Refusal
-from graphlemon.domain.paths import overlap, strays
+from graphlemon.domain.paths import covered, overlap
 from graphlemon.domain.states import LaneStatus
 from graphlemon.engine.hub import Hub
 from graphlemon.engine.lanes import claims
-from graphlemon.engine.lanes.folders import GitFolder, branch_of, open_folder, ref_of
-from graphlemon.repo.folders import bring
+from graphlemon.engine.lanes.folders import Folder, GitFolder, branch_of, open_folder, ref_of
+from graphlemon.repo.folders import bring, commit_part
 from graphlemon.repo.git import git
 from graphlemon.repo.repository import Repo
 from graphlemon.store.tables.lanes import Lane
@@ -40,49 +40,36 @@ async def holds(repo: Repo, commit: str, other: str) -> bool:
     return not merged.conflicts and await repo.tree_of(merged.commit) == await repo.tree_of(commit)
 
 
-async def keep(hub: Hub, lane: Lane, snapshot: str | None = None) -> str | None:
+async def keep(hub: Hub, lane: Lane, folder: Folder, snapshot: str | None = None) -> str | None:
     """Commit what the lane owns of its folder. None outside git.
 
     Only in a worktree that graphlemon made does the commit go on a branch.
     """
-    if not isinstance(folder := await open_folder(hub, lane), GitFolder):
+    if not isinstance(folder, GitFolder):
         return None
-    repo, head = folder.repo, await folder.head()
-    if lane.prepared_commit and any((repo.own_dir / mark).exists() for mark in _UNDER_WAY):
+    if lane.prepared_commit and any((folder.repo.own_dir / mark).exists() for mark in _UNDER_WAY):
         raise Refusal(f"A merge or rebase is under way in {lane.worktree_path}. Finish or abort it.")
-    commit = await own_work(hub, lane, folder, snapshot or await folder.state("latest"))
-    await repo.keep(ref_of(lane.lane_id, "work"), commit)
-    if (
-        lane.prepared_commit
-        and commit != head
-        and await _is_on_its_branch(folder)
-        and not _shares_folder(hub, lane)
-    ):
-        await git(repo.path, "reset", "--quiet", "--mixed", commit)
+    snapshot = snapshot or await folder.state("latest")
+    commit = await own_work(hub, lane, folder, snapshot, ref_of(lane.lane_id, "work"))
+    moves = lane.prepared_commit and commit != await folder.head() and await _is_on_its_branch(folder)
+    if moves and not _shares_folder(hub, lane):
+        await git(folder.repo.path, "reset", "--quiet", "--mixed", commit)
     return commit
 
 
-async def own_work(hub: Hub, lane: Lane, folder: GitFolder, snapshot: str) -> str:
+async def own_work(hub: Hub, lane: Lane, folder: GitFolder, snapshot: str, ref: str | None = None) -> str:
     """The folder's HEAD, the lanes that this one built on there, and its own files: none of a neighbour's."""
-    repo, head = folder.repo, await folder.head()
-    changed = await repo.changed(head, snapshot)
-    own = set(changed) - set(strays(claims.paths_of(lane), changed))
     # The copy of `.env` holds secrets, or the name of a database that goes when the lane does.
-    if (
-        lane.prepared_commit
-        and ".env" in own
-        and (lane.database_name or await repo.read(head, ".env") is None)
-    ):
-        own.remove(".env")
-    onto = head
-    for earlier in _built_on(hub, lane):
-        merged = await repo.merge(onto, earlier, "Bring in earlier lanes")
-        onto = onto if merged.conflicts else merged.commit
-    # What those lanes left in this one's paths, and it took back, differs from `onto` but not from HEAD.
-    theirs = await repo.changed(head, onto)
-    own |= set(theirs) - set(strays(claims.paths_of(lane), theirs))
-    subject = f"{lane.lane_id}: {' '.join(lane.original_brief.lstrip('# ').partition(chr(10))[0].split())}"
-    return await repo.overlay(onto, snapshot, sorted(own), subject[:_SUBJECT])
+    private_env = lane.prepared_commit and (
+        lane.database_name or await folder.repo.read(await folder.head(), ".env") is None
+    )
+
+    def own(changed: list[str]) -> list[str]:
+        return [path for path in covered(claims.paths_of(lane), changed) if path != ".env" or not private_env]
+
+    title = " ".join(lane.original_brief.lstrip("# ").partition("\n")[0].split())
+    subject = f"{lane.lane_id}: {title}"[:_SUBJECT]
+    return await commit_part(folder.repo, snapshot, _built_on(hub, lane), own, subject, ref)
 
 
 async def work_of(hub: Hub, lane: Lane) -> str:
@@ -94,7 +81,7 @@ async def work_of(hub: Hub, lane: Lane) -> str:
     with suppress(Refusal):
         folder = await open_folder(hub, lane)
     if isinstance(folder, GitFolder) and (not lane.commit or await _is_on_its_branch(folder)):
-        commit = await keep(hub, lane)
+        commit = await keep(hub, lane, folder)
     else:
         commit = await repo.tip(branch_of(lane.lane_id)) if lane.prepared_commit or not lane.commit else None
     if not (commit := commit or lane.commit):

@@ -7,11 +7,13 @@ from graphlemon.store.tables.tasks import Task
 
 
 def lane_changed(hub: Hub, lane: Lane, status: str | None = None) -> None:
-    payload = {
+    payload: Json = {
         "lane_id": lane.lane_id,
         "status": status or lane.status,
         "plan_revision_id": lane.plan_revision_id,
     }
+    if lane.waits_for_quota:
+        payload["waits_for_quota"] = True
     _emit(hub, "lane_changed", payload, lane.task_id)
 
 

@@ -87,9 +87,7 @@ class GitFolder:
     lane: Lane
 
     async def state(self, name: str) -> str:
-        return await snapshot_folder(
-            self.repo, self.repo.path, ref_of(self.lane.lane_id, name), f"Lane {self.lane.lane_id}"
-        )
+        return await snapshot_folder(self.repo, self.repo.path, ref_of(self.lane.lane_id, name))
 
     async def changed(self, old: str, new: str) -> list[str]:
         return await self.repo.changed(old, new)

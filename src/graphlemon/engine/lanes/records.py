@@ -10,11 +10,14 @@ from graphlemon.domain.states import LANE_ENDED, LANE_MOVES, LaneStatus, check_m
 from graphlemon.engine import attempts
 from graphlemon.engine.hub import Hub
 from graphlemon.engine.lanes import approvals, claims, events, gate
+from graphlemon.store.prepared import Prepared
 from graphlemon.store.tables.attempts import Attempt
 from graphlemon.store.tables.lanes import Approval, Lane, Message
 
 STARTABLE = (LaneStatus.PENDING, LaneStatus.WAITING_APPROVAL)
-_CLOSE_APPROVAL = sql.update(Approval).where(Approval.lane_id == sql.bindparam("asker"), approvals.IS_OPEN)
+_CLOSE_APPROVAL = Prepared(
+    sql.update(Approval).where(Approval.lane_id == sql.bindparam("asker"), approvals.IS_OPEN)
+)
 
 
 def find(hub: Hub, lane_id: str) -> Lane:
@@ -57,9 +60,10 @@ def move(hub: Hub, lane: Lane, to: LaneStatus, **columns: Any) -> Lane:
         moved = change(hub, lane, **{"status": to, "waits_for_quota": False, "waits_on": None, **columns})
         if to in LANE_ENDED:
             claims.release(hub, lane)
+        if to in LANE_ENDED and lane.status == LaneStatus.WAITING_APPROVAL:
             # Nobody owes an answer to a lane that has ended.
-            hub.db.execute(_CLOSE_APPROVAL, {"asker": lane.lane_id, "resolved_at": hub.clock.now()})
-        elif lane.status in LANE_ENDED:
+            hub.db.rows(_CLOSE_APPROVAL, {"asker": lane.lane_id, "resolved_at": hub.clock.now()})
+        if lane.status in LANE_ENDED and to not in LANE_ENDED:
             claims.hold(hub, moved)
         if to == LaneStatus.COMPLETED:
             gate.wake(hub, "lane", lane.lane_id)

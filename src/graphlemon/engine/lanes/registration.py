@@ -1,15 +1,26 @@
 """Registering a hand-written lane, moving it to another revision, and deleting it."""
 
+import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import sqlalchemy as sql
+
 from graphlemon.domain.errors import Conflict, Refusal
 from graphlemon.domain.states import LaneStatus
 from graphlemon.engine.hub import Hub
-from graphlemon.engine.lanes import claims, events, records
+from graphlemon.engine.lanes import claims, events, gate, records
 from graphlemon.engine.lanes.folders import Location, locate
+from graphlemon.store.prepared import Prepared
 from graphlemon.store.tables.lanes import Lane, Plan, Revision
+
+_NAMING = Prepared(
+    sql.select(Lane.lane_id)
+    .where(Lane.status.in_([each for each in LaneStatus if each != LaneStatus.COMPLETED]))
+    .where(sql.cast(Lane.depends_on, sql.Text).contains(sql.bindparam("name")))
+    .limit(1)
+)
 
 
 @dataclass(frozen=True)
@@ -31,7 +42,10 @@ async def register(hub: Hub, new: NewLane, worktree_path: str, **columns: Any) -
     location = await locate(Path(worktree_path))
     with hub.db.transaction():
         check(hub, new, location)
-        return records.add(hub, **vars(new), **location._asdict(), worktree_path=worktree_path, **columns)
+        lane = records.add(hub, **vars(new), **location._asdict(), worktree_path=worktree_path, **columns)
+        if obstacle := gate.obstacle(hub, lane):
+            return hub.db.put(Lane, lane.lane_id, waits_on=obstacle.waits_on)
+        return lane
 
 
 def check(hub: Hub, new: NewLane, location: Location) -> None:
@@ -75,14 +89,22 @@ def _check_revision(hub: Hub, revision_id: str) -> None:
 
 def _cycle(hub: Hub, new: NewLane) -> list[str]:
     """A chain of dependencies from the new lane back to itself. Any new cycle must pass through it."""
-    chains = [[new.lane_id, each] for each in new.depends_on]
-    seen = set()
-    while chains:
-        chain = chains.pop()
-        if chain[-1] == new.lane_id:
-            return chain
-        if chain[-1] not in seen:
-            seen.add(chain[-1])
-            if (lane := hub.db.get(Lane, chain[-1])) and lane.status != LaneStatus.COMPLETED:
-                chains += [[*chain, each] for each in lane.depends_on]
-    return []
+    if new.lane_id not in new.depends_on and not (new.depends_on and _is_awaited(hub, new.lane_id)):
+        return []
+    needed_by = dict.fromkeys(new.depends_on, new.lane_id)
+    unseen = list(needed_by)
+    while unseen and new.lane_id not in needed_by:
+        if (lane := hub.db.get(Lane, unseen.pop())) and lane.status != LaneStatus.COMPLETED:
+            unseen += (fresh := [each for each in lane.depends_on if each not in needed_by])
+            needed_by |= dict.fromkeys(fresh, lane.lane_id)
+    if new.lane_id not in needed_by:
+        return []
+    chain = [new.lane_id, needed_by[new.lane_id]]
+    while chain[-1] != new.lane_id:
+        chain.append(needed_by[chain[-1]])
+    return chain[::-1]
+
+
+def _is_awaited(hub: Hub, lane_id: str) -> bool:
+    """Lanes mostly come after those that they need, and then no chain need be followed."""
+    return bool(hub.db.scalar(_NAMING, {"name": json.dumps(lane_id)}))

@@ -6,7 +6,7 @@ from graphlemon.domain.errors import Conflict, Refusal
 from graphlemon.domain.states import LaneStatus
 from graphlemon.engine.hub import Hub
 from graphlemon.engine.lanes import approvals, commits, records
-from graphlemon.engine.lanes.folders import FOLDER_FAULTS
+from graphlemon.engine.lanes.folders import FOLDER_FAULTS, open_folder
 from graphlemon.store.tables.lanes import Lane
 
 MOST_ATTEMPTS = 3
@@ -63,7 +63,7 @@ async def report(hub: Hub, lane_id: str, exit_code: object, evidence_passed: obj
         commit = None
         # Construction tries again, and says what is wrong.
         with suppress(*FOLDER_FAULTS):
-            commit = await commits.keep(hub, lane)
+            commit = await commits.keep(hub, lane, await open_folder(hub, lane))
         return complete(hub, lane, commit)
 
 

@@ -180,7 +180,7 @@ class Run:
             evidence = await self._check(after, changes)
             passed = not lane_checks.question(self.lane.lane_id, evidence) and not changes.disputed
             if passed and isinstance(outcome, o.Answered) and _is_current(hub, self.lane):
-                commit = await commits.keep(hub, self.lane, after)
+                commit = await commits.keep(hub, self.lane, self.folder, after)
         if _is_current(hub, self.lane):
             with hub.db.transaction():
                 if evidence:
