@@ -189,8 +189,13 @@ def test_a_migration_that_the_previous_version_cannot_run_on_never_reaches_the_s
     tables = f"{PACKAGE}/store/tables/deployments.py"
     without = re.sub(r"    candidate_port: .*\n", "", (world.checkout / tables).read_text())
     files = adding_a_table("colour") | {f"{MIGRATIONS}/9001_drop.py": drop, tables: without}
-    deployment = world.shown(commit(world.checkout, files), "rolled_back")["deployment"]
-    assert "no way back" in deployment["rollback_reason"] and deployment["candidate_port"]
+    candidate = commit(world.checkout, files)
+    world.reaches(candidate, "health_check_running")
+    world.until(lambda: world.journal.find(None).rollback_reason)
+    world.kill()  # Between the failure and the previous version's turn. It is not tried a second time.
+    shown = world.start().shown(candidate, "rolled_back")
+    assert "no way back" in shown["deployment"]["rollback_reason"] and shown["deployment"]["candidate_port"]
+    assert [each["status"] for each in shown["signals"]].count("fail") == 1
 
 
 def test_a_revert_that_conflicts_waits_for_a_person(world):
