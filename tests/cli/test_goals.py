@@ -2,13 +2,17 @@ import json
 import os
 import pty
 import re
+import sqlite3
 import time
+from contextlib import closing
 from pathlib import Path
 
 import psutil
 from support import commands
 from support.repos import git, make_repo
 from support.scripts import FAIL, PASS, code, plan, trace
+
+from graphlemon.store.tables.tasks import Node
 
 HOSTILE = "\x1b]0;owned\x07\x1b[2J[bold red]loud[/]"
 
@@ -56,7 +60,7 @@ def test_a_goal_lands_and_can_be_read_forked_and_undone(cli, script, user_repo, 
     assert not (user_repo / "src/hello.txt").exists()
 
 
-def test_a_task_that_needs_a_person_exits_1_and_is_steered(cli, script, user_repo):
+def test_a_task_that_needs_a_person_exits_1_and_is_steered(cli, home, script, user_repo, monkeypatch):
     script.goal().on("plan", {"answer": {"question": "Which language?"}}, plan("hello"))
     asked = json.loads(cli("run", "Greet", "--repo", user_repo, "--review-plan", "--json", status=1))["task"]
     task = asked["short_id"]
@@ -71,6 +75,12 @@ def test_a_task_that_needs_a_person_exits_1_and_is_steered(cli, script, user_rep
     assert "cancelled" in cli("cancel", waiting["short_id"])
     cli("approve", task)
     assert "Landed" in cli("watch", task)
+
+    # A hub that is up, but cannot describe the task, is reported and not waited for.
+    with closing(sqlite3.connect(home.database)) as db, db:
+        db.execute(f"UPDATE {Node.__tablename__} SET output_payload = '[1]'")
+    monkeypatch.setattr("graphlemon.cli.progress.RESTART_SECONDS", 0)
+    assert "Error: " in cli("watch", task, status=1)
 
 
 def test_a_terminal_shows_progress_and_takes_consent_answers_and_approval(cli, home, script, tmp_path):
@@ -106,6 +116,7 @@ def test_bad_input_is_named_and_writes_nothing(cli, home, user_repo, tmp_path):
         (["caf\udce9"], "not UTF-8"),
         (["--file", tmp_path / "none"], "Cannot read"),
         (["Greet", "--repo", tmp_path / "none"], "no folder"),
+        (["Greet", "--after", ""], "`--after` is empty"),
         (["Greet", "--graph", "boss=x"], "ROLE=FILE"),
         (["Greet", "--graph", f"coder={tmp_path}/list.json"], "list.json is not a work graph"),
         (["Greet", "--repo", plain], "--init"),

@@ -2,12 +2,10 @@ import json
 import os
 import signal
 import socket
-import sqlite3
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 from support import commands
@@ -16,7 +14,6 @@ from support.scripts import code
 from graphlemon.client.hub_client import HubClient, NoHub
 from graphlemon.home import Home
 from graphlemon.server.listening import listen
-from graphlemon.store.tables.tasks import Node
 
 
 def serve(home, *options, **popen):
@@ -101,15 +98,6 @@ def test_quick_commands_import_nothing_heavy(home, arguments):
     ).stderr
     modules = {line.rpartition("|")[2].strip() for line in imported.splitlines()}
     assert "typer" in modules and not modules & {"pydantic", "sqlalchemy", "httpx", "rich", "asyncio"}
-
-
-def test_watch_reports_a_hub_that_cannot_describe_the_task(cli, home, script, user_repo, monkeypatch):
-    script.goal()
-    cli("run", "Greet", "--repo", user_repo)
-    with closing(sqlite3.connect(home.database)) as db, db:
-        db.execute(f"UPDATE {Node.__tablename__} SET output_payload = '[1]'")
-    monkeypatch.setattr("graphlemon.cli.progress.RESTART_SECONDS", 0)
-    assert "Error: " in cli("watch", status=1)
 
 
 def test_a_reader_that_leaves_early_is_no_error(home):

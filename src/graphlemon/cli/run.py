@@ -38,6 +38,8 @@ def run(
 
     Exits 0 once it has landed, and 1 if it was refused, cancelled or needs you. Ctrl-C only stops watching.
     """
+    if after is not None and not after.strip():
+        raise Refusal("`--after` is empty. Give it a task's id, as `graphlemon status` lists it.")
     body = {
         "goal_text": _goal(goal, file),
         "target_folder_path": str(inputs.existing_folder(repo)),

@@ -93,7 +93,8 @@ async def _drop_refs_in(hub: Hub, repo: Repo) -> None:
         return is_over(attempt.task_id) if attempt.task_id else not needed
 
     for ref, commit in (await repo.refs("refs/graphlemon/")).items():
-        kind, name, *_ = (*ref.split("/")[2:], "")
+        kind, _, rest = ref.removeprefix("refs/graphlemon/").partition("/")
+        name = rest.partition("/")[0]
         if kind == "artifacts" and is_over(name):
             # Artifacts are kept for good, so they move behind one ref.
             parents = [*filter(None, [await repo.resolve(_ARCHIVE)]), commit]
