@@ -25,7 +25,11 @@ ROUNDS = 21
 SECONDS_EACH = 1
 MOST_MS, MOST_GROWTH = 5, 2
 WHOLE_LISTS = ("GET /lanes", "GET /lanes/overview", "GET /plans", "MCP lane_list", "GET /events")
-FILTERS = ("status=done", "org_node=validator", "keyword=nowhere", "offset=900")
+FILTERS = (
+    *("status=done", "org_node=validator", "offset=900", "before=00000500"),
+    # One that no goal has, one that every goal has, and one too short for the index.
+    *("keyword=nowhere", "keyword=world", "keyword=zz"),
+)
 
 
 def measure(many=MANY):

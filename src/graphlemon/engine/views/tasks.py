@@ -89,11 +89,11 @@ def _search(hub: Hub, keyword: str, filters: Json, among: int) -> list[Where]:
     if not hub.db.is_sqlite:
         return [*_filtered(filters), Task.goal_text.icontains(keyword, autoescape=True)]
     holds = Task.goal_text.contains(keyword, autoescape=True)  # Here LIKE ignores case by itself.
-    if (candidates := search.candidates(keyword)) is not None:
-        # Looking one task up costs as much as reading ten goals in a row.
-        many = 100 + among // 10
-        if hub.db.scalar(candidates.limit(1).offset(many)) is None:
-            return [sql.column("rowid").in_(candidates), *_filtered(filters, by_index=False), holds]
+    if query := search.query_for(keyword):
+        many = 100 + among // 10  # Looking one task up costs as much as reading ten goals in a row.
+        found, rowids = hub.db.execute(search.CANDIDATES, {"query": query, "most": many}).one()
+        if found < many:
+            return [search.is_among(rowids), *_filtered(filters, by_index=False), holds]
     return [*_filtered(filters), holds]
 
 

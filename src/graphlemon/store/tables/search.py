@@ -13,6 +13,15 @@ from graphlemon.store.tables.types import Words
 
 TABLE = "task_search"
 _MOST_TRIGRAMS = 40
+_INDEX = sql.table(TABLE, sql.column("rowid"), sql.column(TABLE, Words))
+_HITS = (
+    sql.select(_INDEX.c.rowid)
+    .where(_INDEX.c[TABLE].match(sql.bindparam("query")))
+    .limit(sql.bindparam("most"))
+    .subquery()
+)
+# How many tasks match the `query`, up to `most`, and their rowids as a JSON array.
+CANDIDATES = sql.select(sql.func.count(), sql.func.json_group_array(_HITS.c.rowid))
 
 
 @sql.event.listens_for(Task.__table__, "after_create")
@@ -29,11 +38,11 @@ def _create(_: sql.Table, connection: sql.Connection, **__: Any) -> None:
         )
 
 
-def candidates(keyword: str) -> sql.Select[int] | None:
-    """The `rowid` of each task that may hold the keyword. None if it is too short to have a trigram."""
-    trigrams = dict.fromkeys(keyword[at : at + 3] for at in range(len(keyword) - 2))
-    if not trigrams:
-        return None
-    query = " ".join('"' + each.replace('"', '""') + '"' for each in list(trigrams)[:_MOST_TRIGRAMS])
-    index = sql.table(TABLE, sql.column("rowid", sql.Integer), sql.column(TABLE, Words))
-    return sql.select(index.c.rowid).where(index.c[TABLE].match(query))
+def query_for(keyword: str) -> str:
+    """Asks for the tasks that may hold the keyword. Empty if it is too short to have a trigram."""
+    trigrams = list(dict.fromkeys(keyword[at : at + 3] for at in range(len(keyword) - 2)))
+    return " ".join('"' + each.replace('"', '""') + '"' for each in trigrams[:_MOST_TRIGRAMS])
+
+
+def is_among(rowids: str) -> sql.ColumnElement[bool]:
+    return sql.column("rowid").in_(sql.select(sql.func.json_each(rowids).table_valued("value")))
