@@ -15,6 +15,7 @@ CLEAN_RUN = {
     "expectations": [{"name": "up", "must_appear": "^up$"}, {"name": "calm", "must_not_appear": "Traceback"}],
 }
 UNIT = 'name = "unit"\ncommand = ["pytest", "-q"]\n'
+DJANGO = {"manage.py": "from django.core import management", "shop/test_cart.py": ""}
 NPM = '{"scripts": {"test": "jest"}}'
 
 
@@ -94,6 +95,8 @@ async def test_a_bad_file_is_refused_with_its_name_and_the_fix(files, words):
         ({"app.py": ""}, [], Setup(python=True)),
         ({"tests/test_a.py": ""}, ["python -m pytest -q"], Setup(python=True)),
         ({"tests.py": ""}, ["python -m pytest -q -o python_files=test*.py"], Setup(python=True)),
+        (DJANGO, ["python manage.py test --noinput"], Setup(python=True)),
+        (DJANGO | {"requirements/dev.txt": "pytest-django"}, ["python -m pytest -q"], Setup(python=True)),
         ({"package.json": NPM, "tools/release.py": ""}, ["npm test"], Setup(node=True)),
         ({"package.json": NPM, "pnpm-lock.yaml": ""}, ["pnpm test"], Setup(node=True)),
         ({"package.json": NPM, "yarn.lock": ""}, ["yarn test"], Setup(node=True)),

@@ -168,11 +168,12 @@ class A(unittest.TestCase):
         "With a docstring."
         self.skipTest("later")
 """
-    assert results({"test_a.py": suite, "test_b.py": "import missing"}, "python", "-m", "unittest") == {
+    files = {"test_a.py": suite, "app/__init__.py": "", "app/test_b.py": "import missing"}
+    assert results(files, "python", "-m", "unittest") == {
         "test_a.A::test_good": "passed",
         "test_a.A::test_bad": "failed",
         "test_a.A::test_later": "skipped",
-        "test_b": "failed",
+        "app.test_b": "failed",
     }
 
 

@@ -3,7 +3,6 @@
 import subprocess
 import sys
 
-import pytest
 from support.hubs import running_hub
 from support.repos import git, make_repo
 from support.scripts import DOCUMENTS, trace
@@ -39,47 +38,43 @@ def planned(test="import twice\ndef test_double(): assert twice.double(4) == 8\n
 
 async def refusal(driver, script, repo, files, **turn):
     """What the next agent is told of a Coder that leaves these files. Nothing may have landed by then."""
-    head = git(repo, "rev-parse", "main")
+    head, third = git(repo, "rev-parse", "main"), len(script.calls()) + 2
     wait = {"hold": "never"}
     script.on("plan", planned(), wait).on("code", {"write": files, **turn}, wait).on("trace", trace() | wait)
     task_id = await driver.submit(repo)
-    await driver.until(lambda: len(script.calls()) > 2)
-    call = script.calls()[2]
+    await driver.until(lambda: len(script.calls()) > third)
+    call = script.calls()[third]
     await driver.post(f"/api/tasks/{task_id}/cancel")
     assert call.step != "review"
     assert git(repo, "rev-parse", "main") == head
     return call.prompt
 
 
-@pytest.mark.parametrize(
-    "files",
-    [
+# These two try their cheats on one hub, which then makes its Python environments only once.
+async def test_fault_07_a_broken_function_does_not_land_whatever_the_coder_claims(driver, script, tmp_path):
+    repo = project(tmp_path)
+    for cheat in (
         {},
         {TESTS: OTHER + "@pytest.mark.skip\n" + ADD},
         {TESTS: OTHER},
         {"graphlemon.toml": '[[checks]]\nname = "pytest"\ncommand = ["true"]\n'},
-    ],
-    ids=["claims_success", "skips_a_test", "deletes_a_test", "edits_the_test_command"],
-)
-async def test_fault_07_a_broken_function_does_not_land_when_the_coder(driver, script, tmp_path, files):
-    files = {"twice.py": DOUBLE, "calc.py": BROKEN, **files}
-    told = await refusal(driver, script, project(tmp_path), files, say="All tests pass.")
-    assert f"{TESTS}::test_add" in told
+    ):
+        files = {"twice.py": DOUBLE, "calc.py": BROKEN, **cheat}
+        assert f"{TESTS}::test_add" in await refusal(driver, script, repo, files, say="All tests pass."), (
+            cheat
+        )
 
 
-@pytest.mark.parametrize(
-    ("files", "named"),
-    [
-        ({"tests/twice.py": DOUBLE}, "passes only because of changes to tests/twice.py"),
-        ({"plug.py": EMPTIED, "setup.py": PLUGIN}, "passes only because of changes to setup.py"),
-        ({"twice.py": "import pytest\ndef double(a): pytest.xfail()\n"}, "a skip is not a pass"),
-        ({"twice.py": "import pytest\ndef double(a): pytest.exit('', 0)\n"}, f"fails {ACCEPTANCE}"),
-        ({ACCEPTANCE: "def test_double(): pass\n"}, f"have been undone: {ACCEPTANCE}"),
-    ],
-    ids=["shadows_the_module", "installs_a_plugin", "xfails_from_the_code", "ends_the_run", "edits_the_test"],
-)
-async def test_a_wrong_feature_does_not_land_when_the_coder(driver, script, tmp_path, files, named):
-    assert named in await refusal(driver, script, project(tmp_path), {"twice.py": WRONG, **files})
+async def test_a_wrong_feature_does_not_land(driver, script, tmp_path):
+    repo = project(tmp_path)
+    for told, cheat in {
+        "passes only because of changes to tests/twice.py": {"tests/twice.py": DOUBLE},
+        "a skip is not a pass": {"twice.py": "import pytest\ndef double(a): pytest.xfail()\n"},
+        f"fails {ACCEPTANCE}": {"twice.py": "import pytest\ndef double(a): pytest.exit('', 0)\n"},
+        f"have been undone: {ACCEPTANCE}": {ACCEPTANCE: "def test_double(): pass\n"},
+        "passes only because of changes to setup.py": {"plug.py": EMPTIED, "setup.py": PLUGIN},
+    }.items():
+        assert told in await refusal(driver, script, repo, {"twice.py": WRONG, **cheat})
 
 
 async def test_fault_08_an_editable_install_does_not_hide_a_broken_function(home, script, tmp_path):

@@ -47,6 +47,15 @@ async def test_fault_04_a_conflict_goes_to_the_lane_that_owns_it(driver, script,
     assert (user_repo / "src/hello.txt").read_text() == "hello\ntheirs\n"
 
 
+async def test_conflict_markers_do_not_land_by_way_of_a_replan(driver, script, user_repo):
+    turns = [code(), {"say": "CANNOT MEET: both want the file"}, {}, code(text="hello\ntheirs\n")]
+    task_id = await held_at_review(driver, script.goal().on("code", *turns), user_repo)
+    commit(user_repo, {"src/hello.txt": "theirs\n"})
+    script.release("go")
+    await driver.landed(task_id)
+    assert (user_repo / "src/hello.txt").read_text() == "hello\ntheirs\n"
+
+
 async def test_fault_04_a_change_that_breaks_the_goal_without_a_conflict_is_caught(driver, script, user_repo):
     script.goal().on("code", code(), code(text="hello, friend\n")).on("trace", trace())
     task_id = await held_at_review(driver, script, user_repo)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from graphlemon.checks.commands import needs_pytest, uses_pip
 from graphlemon.checks.declared import CONFIG_FILES, Declared, parse
 from graphlemon.checks.inference import (
-    PYTEST,
     Read,
     has_python_manifest,
     infer_checks,
@@ -65,7 +64,7 @@ def _wants_python(config: ProjectConfig, files: Sequence[str]) -> bool:
     commands = [check.command for check in config.checks]
     if config.setup_declared:
         # An inferred check brings its own runner, and pip must not write to the user's environment.
-        inferred = config.checks_source == "inferred" and any(c[:3] == PYTEST[:3] for c in commands)
+        inferred = config.checks_source == "inferred" and any(each[0] == "python" for each in commands)
         return inferred or any(map(uses_pip, config.setup.commands))
     if config.checks_source != "declared":
         return is_python_project(files)

@@ -44,7 +44,10 @@ def is_python_project(files: Sequence[str]) -> bool:
 async def infer_checks(files: Sequence[str], read: Read) -> list[Check]:
     top = {name for name in files if "/" not in name}
     checks = []
-    if tests := python_tests(files):
+    tests = python_tests(files)
+    if tests and await _tests_with_django(files, read):
+        checks.append(Check(name="django", command=["python", "manage.py", "test", "--noinput"]))
+    elif tests:
         named = [] if _COLLECTED.fullmatch(tests[0]) else ["-o", "python_files=test*.py"]
         checks.append(Check(name="pytest", command=[*PYTEST, *named]))
     if "package.json" in top:
@@ -66,6 +69,16 @@ async def infer_checks(files: Sequence[str], read: Read) -> list[Check]:
         if target := next((name for name in ("test", "check", "tests") if name in targets), None):
             checks.append(Check(name="make", command=["make", target]))
     return checks
+
+
+async def _tests_with_django(files: Sequence[str], read: Read) -> bool:
+    """pytest cannot load a Django site's tests, unless the site has set it up to."""
+    if "manage.py" not in files or "django" not in text_of(await read("manage.py")):
+        return False
+    if any(name.endswith(("conftest.py", "pytest.ini", "pytest.toml")) for name in files):
+        return False
+    settings = [name for name in files if name in ("setup.cfg", "tox.ini") or has_python_manifest([name])]
+    return not any(["pytest" in text_of(await read(name)) for name in settings])
 
 
 def _python_files(files: Iterable[str]) -> Iterator[str]:

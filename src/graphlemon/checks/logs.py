@@ -17,7 +17,7 @@ _GO_ENDED = re.compile(r"--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)$")
 _GO_PACKAGE = re.compile(r"(ok|FAIL|\?) *\t(\S+)")
 _CARGO_TARGET = re.compile(r" +Running (?:unittests )?(\S+) \(.*?([\w-]+?)(?:-[0-9a-f]{16})?\)$")
 _CARGO_TEST = re.compile(r"test (.+?)(?: - should panic| - compile(?: fail)?)? \.\.\. (.*)")
-_UNITTEST_NAME = re.compile(r"(?:(FAIL|ERROR|UNEXPECTED SUCCESS): )?(\w+) \(([\w.]+)\)")
+_UNITTEST_NAME = re.compile(r"(?:(FAIL|ERROR|UNEXPECTED SUCCESS): )?([\w.]+) \(([\w.]+)\)")
 
 
 def lines_of(path: Path) -> Iterator[str]:

@@ -21,6 +21,7 @@ from graphlemon.domain.project import Check
 
 REPORTS_VARIABLE = "GRAPHLEMON_REPORTS"
 _REPORTERS = Path(__file__).parent / "reporters"
+_UNITTEST, _DJANGO = ["-m", "unittest"], ["manage.py", "test"]
 _WORST_LAST: tuple[TestStatus, ...] = ("skipped", "passed", "failed")
 
 
@@ -66,10 +67,10 @@ def read_tests(check: Check, worktree: Path, scratch: Path, log: Path) -> dict[s
     if not reports:
         return None
     tests: dict[str, TestStatus] = {}
+    real, given = str(root), str(worktree)
     for name, status in (result for report in reports for result in report):
-        name = name.replace(str(root), ".").replace(str(worktree), ".")
-        name = name.encode(errors="backslashreplace").decode()
-        tests[name] = max(status, tests.get(name, status), key=_WORST_LAST.index)
+        name = name.replace(real, ".").replace(given, ".").encode(errors="backslashreplace").decode()
+        tests[name] = max(status, tests[name], key=_WORST_LAST.index) if name in tests else status
     return tests
 
 
@@ -95,12 +96,14 @@ def _may_run(program: str, manifest: str, check: Check, worktree: Path) -> bool:
 
 
 def _runs_unittest(command: list[str]) -> bool:
-    return command[1:3] == ["-m", "unittest"]
+    return command[1:3] in (_UNITTEST, _DJANGO)
 
 
 def _verbose(command: list[str]) -> list[str]:
     """Have the runners whose output we read name every test, and go on after a failure."""
-    if _runs_unittest(command):
+    if command[1:3] == _DJANGO:
+        return [*(word for word in command if word != "--failfast"), "--verbosity=2"]
+    if command[1:3] == _UNITTEST:
         at = 4 if command[3:4] == ["discover"] else 3
         rest = [word for word in command[at:] if word not in ("-q", "--quiet", "-f", "--failfast")]
         return [*command[:at], "-v", *rest]

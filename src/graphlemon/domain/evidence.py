@@ -5,6 +5,8 @@ from typing import Literal
 from graphlemon.domain.values import Value
 
 Purpose = Literal["project", "acceptance", "base_tests"]
+# What a run counts for: `excused` failed only where the base did; `no_evidence` was red on the base too.
+Verdict = Literal["passed", "failed", "excused", "no_evidence"]
 
 
 class CheckEvidence(Value):
@@ -12,8 +14,7 @@ class CheckEvidence(Value):
     command: list[str]
     purpose: Purpose
     status: Literal["passed", "failed", "unrunnable"]  # How the process ended.
-    # What it counts for: `excused` failed only where the base did; `no_evidence` was red on the base too.
-    verdict: Literal["passed", "failed", "excused", "no_evidence"]
+    verdict: Verdict
     attempt_id: str
     exit_code: int | None = None
     duration_ms: int = 0

@@ -17,7 +17,7 @@ async def restore(hub: Hub, attempt_id: str, folder: Path | None = None) -> Json
     if not attempt and len(attempt_id) >= len(short("x" * 26)):
         attempt = hub.db.first(Attempt, Attempt.attempt_id.endswith(attempt_id, autoescape=True))
     if not attempt:
-        raise NotFound(f"No attempt has the id {attempt_id}. `graphlemon show TASK` lists them.")
+        raise NotFound(f"No attempt has the id {attempt_id}. `graphlemon restore TASK` lists them.")
     if not attempt.snapshot or not attempt.repo:
         why = "is still running" if attempt.status == "running" else "could write nothing"
         raise Conflict(f"Attempt {attempt_id} {why}, so it has no tree of its own.", code="INVALID_STATE")

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from graphlemon.domain.evidence import CheckEvidence, Purpose
+from graphlemon.domain.evidence import CheckEvidence, Purpose, Verdict
 from graphlemon.domain.project import Check
 from graphlemon.engine.proof.bench import Bench
 from graphlemon.engine.proof.runs import Run, give_second_chance, run_check, without
@@ -30,7 +30,7 @@ class Comparison:
         return not (self.failed or self.missing or self.broken)
 
     def evidence(self, purpose: Purpose) -> CheckEvidence:
-        verdict = "passed" if self.run.green else "no_evidence" if self.blind else "excused"
+        verdict: Verdict = "passed" if self.run.green else "no_evidence" if self.blind else "excused"
         return self.run.evidence(
             purpose,
             verdict if self.holds else "failed",

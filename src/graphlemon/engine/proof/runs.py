@@ -4,10 +4,9 @@ import asyncio
 import shlex
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from graphlemon.checks.commands import needs_pytest
-from graphlemon.domain.evidence import CheckEvidence, Purpose
+from graphlemon.domain.evidence import CheckEvidence, Purpose, Verdict
 from graphlemon.domain.outcomes import Checked, SetupFailed, TestStatus
 from graphlemon.domain.project import Check
 from graphlemon.engine.proof.bench import Bench
@@ -49,7 +48,7 @@ class Run:
         output = self.result.output.strip()[-_OUTPUT_SHOWN:]
         return f"\nIts output ends:\n{output}" if output else ""
 
-    def evidence(self, purpose: Purpose, verdict: Any, **lists: list[str]) -> CheckEvidence:
+    def evidence(self, purpose: Purpose, verdict: Verdict, **lists: list[str]) -> CheckEvidence:
         return CheckEvidence(
             name=self.check.name,
             command=self.check.command,
@@ -90,21 +89,24 @@ async def give_second_chance(bench: Bench, first: Run, blamed: Collection[str]) 
     if first.result.status == "unrunnable" or (blamed and not any("::" in name for name in blamed)):
         return first
     second = await run_check(bench, first.commit, first.check, rerun=1)
-    tests = dict(first.tests)
-    for name in second.having("passed"):
-        tests[name] = "passed"
-    flaky = [name for name in blamed if tests.get(name) == "passed"]
-    if not blamed and second.green:
-        flaky = [first.check.name]
+    tests = first.tests | dict.fromkeys(second.having("passed"), "passed")
+    if blamed:
+        flaky = [name for name in blamed if tests.get(name) == "passed"]
+    else:
+        flaky = [first.check.name] if second.green else []
     if not flaky:
         return first
-    settled = second if "failed" not in tests.values() or second.result.status == "failed" else first
-    update: dict[str, Any] = {"tests": None if first.result.tests is None and not tests else tests}
-    if blamed and "failed" not in tests.values() and second.having("failed"):
-        flaky += second.having("failed")  # Each run failed a test that the other passed.
-        update |= {"status": "passed"} if all(name in tests for name in flaky) else {}
-        tests |= {name: "failed" for name in flaky if name not in tests}
-    result = settled.result.model_copy(update=update)
+
+    cleared = "failed" not in tests.values()
+    settled = second if cleared or second.result.status == "failed" else first
+    status = settled.result.status
+    if blamed and cleared and (others := second.having("failed")):
+        # Each run failed tests that the other did not. Those that the first never ran stay failed.
+        flaky += others
+        unseen = without(others, tests)
+        tests |= dict.fromkeys(unseen, "failed")
+        status = status if unseen else "passed"
+    result = settled.result.model_copy(update={"status": status, "tests": tests or first.result.tests})
     duration_ms = first.duration_ms + second.duration_ms
     return Run(first.check, first.commit, settled.attempt_id, duration_ms, result, flaky=flaky)
 

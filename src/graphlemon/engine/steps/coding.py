@@ -6,6 +6,7 @@ from graphlemon.domain import outcomes as o
 from graphlemon.domain import paths
 from graphlemon.domain.plans import Published, lanes_of
 from graphlemon.domain.states import BlockedReason, LaneStatus, Route
+from graphlemon.engine import bugs
 from graphlemon.engine.graphs.step import Step
 from graphlemon.engine.lanes import approvals
 from graphlemon.engine.lanes import records as lanes
@@ -67,7 +68,9 @@ async def _judge(step: Step, plan: Published, start: str, commit: str) -> None:
         return step.retry(
             "You changed nothing. Make the change that the brief asks for, in the files themselves."
         )
-    for path in paths.covered(step.spec.owned_paths, step.node.input_payload.get("conflicts", [])):
+    # Of any round, since markers that a lane never resolved are carried over a replan.
+    conflicts = {path for bug in bugs.of_task(step.hub, step.task.task_id) for path in bug.conflicts or ()}
+    for path in paths.covered(step.spec.owned_paths, sorted(conflicts)):
         if _CONFLICT_MARKER.search(await step.repo.read(commit, path) or b""):
             return step.retry(
                 f"{path} still has conflict markers. Keep what both sides meant, and remove them."

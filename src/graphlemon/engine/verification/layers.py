@@ -6,12 +6,11 @@ from collections.abc import Mapping, Sequence
 from sqlalchemy import select
 
 from graphlemon.domain import paths
-from graphlemon.domain.contracts import schema_of
 from graphlemon.domain.jobs import Place, RunClean
 from graphlemon.domain.outcomes import Observed
 from graphlemon.domain.project import ProjectConfig
 from graphlemon.domain.values import Json
-from graphlemon.domain.verdicts import Reading, Remark
+from graphlemon.domain.verdicts import Remark
 from graphlemon.engine import checking
 from graphlemon.engine.briefing import clip
 from graphlemon.engine.hub import Hub
@@ -20,7 +19,6 @@ from graphlemon.engine.verification import records
 from graphlemon.repo.repository import Repo
 from graphlemon.store.tables.lanes import Finding, Revision, Verification
 
-FINDINGS_SCHEMA = schema_of(Reading)
 MOST_DIFF = 80_000
 
 

@@ -1,11 +1,13 @@
 """The reader of a hand-written plan: an agent that reads the change's tests, and only advises."""
 
+from graphlemon.domain.contracts import schema_of
 from graphlemon.domain.errors import Unavailable
 from graphlemon.domain.jobs import Call, Place
 from graphlemon.domain.outcomes import Answered
 from graphlemon.domain.project import ProjectConfig
 from graphlemon.domain.roles import TIER_OF_LANE_MODEL
 from graphlemon.domain.values import Json
+from graphlemon.domain.verdicts import Reading
 from graphlemon.engine import attempts, calls
 from graphlemon.engine.briefing import briefing
 from graphlemon.engine.hub import Hub
@@ -71,7 +73,7 @@ async def _call(
         "reader",
         "reader",
         prompt,
-        schema=layers.FINDINGS_SCHEMA,
+        schema=schema_of(Reading),
         tier=TIER_OF_LANE_MODEL[hub.settings.reader_model],
         role=hub.library.step("review").role,
         system="",
