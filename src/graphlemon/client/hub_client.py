@@ -128,7 +128,7 @@ class HubClient:
             if method == "GET":
                 with suppress(OSError, HTTPException):
                     return connection, connection.ask(method, target, body)
-            elif time.monotonic() - connection.opened < _FRESH_SECONDS:
+            elif time.monotonic() - connection.opened < _FRESH_SECONDS and connection.is_open():
                 return connection, connection.ask(method, target, body)
             connection.close()
         connection = self._open()
