@@ -5,7 +5,7 @@ import sys
 
 # FastAPI and uvicorn load these if they can, for old models and for reloading. A hub uses neither.
 _UNUSED = ("pydantic.v1", "watchfiles")
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def economise() -> None:
@@ -16,4 +16,3 @@ def economise() -> None:
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_MMAP_THRESHOLD, 512 * 1024)  # Above the buffer that asyncio takes for each read.
         mallopt(_M_TRIM_THRESHOLD, 1024 * 1024)
-        mallopt(_M_ARENA_MAX, 1)  # Threads take turns anyway, so they can share one heap.

@@ -24,7 +24,7 @@ def current(hub: Hub, kind: type[Lane | Plan]) -> list[str]:
     ended = goals.where(Task.status.in_(TASK_ENDED)).order_by(Task.task_id.desc()).limit(ENDED_GOALS)
     ids = sql.select(*kind.__table__.primary_key)
     owners = (kind.task_id.is_(None), kind.task_id.in_(unfinished), kind.task_id.in_(ended))
-    return sorted(hub.db.execute(sql.union_all(*map(ids.where, owners))).scalars().all())
+    return sorted(hub.db.scalars(sql.union_all(*map(ids.where, owners))))
 
 
 async def pages(hub: Hub, read: Reader, ids: Sequence[str]) -> AsyncIterator[list[Json]]:

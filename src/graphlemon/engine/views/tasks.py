@@ -91,9 +91,9 @@ def _search(hub: Hub, keyword: str, filters: Json, among: int) -> list[Where]:
     holds = Task.goal_text.contains(keyword, autoescape=True)  # Here LIKE ignores case by itself.
     if query := search.query_for(keyword):
         many = 100 + among // 10  # Looking one task up costs as much as reading ten goals in a row.
-        found, rowids = hub.db.execute(search.CANDIDATES, {"query": query, "most": many}).one()
-        if found < many:
-            return [search.is_among(rowids), *_filtered(filters, by_index=False), holds]
+        (candidates,) = hub.db.rows(search.CANDIDATES, {"query": query, "most": many})
+        if candidates.found < many:
+            return [search.is_among(candidates.rowids), *_filtered(filters, by_index=False), holds]
     return [*_filtered(filters), holds]
 
 

@@ -21,7 +21,9 @@ _HITS = (
     .subquery()
 )
 # How many tasks match the `query`, up to `most`, and their rowids as a JSON array.
-CANDIDATES = sql.select(sql.func.count(), sql.func.json_group_array(_HITS.c.rowid))
+CANDIDATES = sql.select(
+    sql.func.count().label("found"), sql.func.json_group_array(_HITS.c.rowid).label("rowids")
+)
 
 
 @sql.event.listens_for(Task.__table__, "after_create")
