@@ -63,7 +63,7 @@ def for_child(
     patterns = tuple(pass_env)
     env = {name: os.environ[name] for name in os.environ if _passes(name, patterns)}
     env["PATH"] = os.pathsep.join([*map(str, first), *os.get_exec_path()])
-    env |= {name: str(caches / folder) for name, folder in CACHES.items()}
+    env |= {name: f"{caches}/{folder}" for name, folder in CACHES.items()}
     return env | {
         "TMPDIR": str(temporary),
         "PORT": str(_free_port()),

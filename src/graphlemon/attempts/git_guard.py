@@ -2,23 +2,19 @@
 
 import os
 import shlex
-import shutil
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
 from graphlemon.attempts.record import Record, remove_tree
-from graphlemon.domain.errors import Unavailable
 from graphlemon.home import Home
+from graphlemon.repo.git import program
 
 
 def install_shim(home: Home) -> Path:
     """The folder to put first on an agent's PATH."""
-    real = shutil.which("git")
-    if not real:
-        raise Unavailable("git is not on PATH. Install git 2.38 or later.")
     # The path is written in, so the shim also works for a tool that clears its environment.
-    script = _script().replace("$GRAPHLEMON_REAL_GIT", shlex.quote(real))
+    script = _script().replace("$GRAPHLEMON_REAL_GIT", shlex.quote(program()))
     shim = home.root / "shims" / "git"
     if not shim.exists() or shim.read_text() != script:
         shim.parent.mkdir(exist_ok=True)

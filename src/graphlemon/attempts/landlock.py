@@ -1,10 +1,11 @@
 """Confinement on Linux. Landlock binds a thread and what it starts, so no helper program is needed."""
 
 import ctypes
+import errno
 import os
 import struct
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterable, Set
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
@@ -63,43 +64,47 @@ def _ruleset(policy: Policy) -> int:
     ruleset = syscall(CREATE_RULESET, attributes, len(attributes), 0)
     try:
         hidden = {str(path) for path in policy.hidden}
-        above = {str(parent) for path in policy.hidden for parent in path.parents}
-        for root in ("/", *map(str, policy.sources)):
-            if root == "/" or any(root.startswith(f"{path}/") for path in hidden):
-                for name in _around(root, hidden, above):
-                    _allow(ruleset, name, READ_FILE)
-        for path in policy.readable:
-            _allow(ruleset, str(path), READ_FILE)
+        above = {parent for path in hidden for parent in _parents(path)}
+        inside_hidden = (root for root in map(str, policy.sources) if not hidden.isdisjoint(_parents(root)))
+        for root in ("/", *inside_hidden):
+            _allow(ruleset, _around(root, hidden, above), READ_FILE)
+        _allow(ruleset, map(str, policy.readable), READ_FILE)
         for path in policy.writable:
-            _allow(ruleset, str(path), handled & (~MAKE_DEVICE if path.is_dir() else FILE_RIGHTS))
+            _allow(ruleset, [str(path)], handled & (~MAKE_DEVICE if path.is_dir() else FILE_RIGHTS))
     except BaseException:
         os.close(ruleset)
         raise
     return ruleset
 
 
-def _around(path: str, hidden: Collection[str], above: Collection[str]) -> Iterator[str]:
+def _parents(path: str) -> list[str]:
+    return [path[:at] or "/" for at, letter in enumerate(path) if letter == "/"]
+
+
+def _around(root: str, hidden: Set[str], above: Set[str]) -> list[str]:
     """Landlock can only allow, so hiding a path means allowing its siblings, and those of its parents."""
-    if path in hidden:
-        return
-    if path not in above:
-        yield path
-        return
+    allowed: list[str] = []
+    level = {root}
+    while level := level - hidden:
+        allowed += level - above
+        level = {entry for folder in level & above for entry in _entries(folder, above)}
+    return allowed
+
+
+def _entries(folder: str, above: Set[str]) -> list[str]:
     try:
-        entries = [entry.path for entry in os.scandir(path) if not entry.is_symlink()]
+        return [entry.path for entry in os.scandir(folder) if not entry.is_symlink()]
     except OSError:  # A folder that can be entered but not listed: follow the known ways through it.
-        entries = [known for known in above if known != path and os.path.dirname(known) == path]  # noqa: PTH120
-    for entry in entries:
-        yield from _around(entry, hidden, above)
+        return [known for known in above if known != folder and _parents(known)[-1] == folder]
 
 
-def _allow(ruleset: int, path: str, rights: int) -> None:
-    try:
-        descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW | os.O_CLOEXEC)
-    except (FileNotFoundError, NotADirectoryError, PermissionError):
-        return
-    try:
-        # It fails for a path on a file system that Landlock does not cover, which then needs no rule.
-        libc().syscall(ADD_RULE, ruleset, PATH_BENEATH, struct.pack("=Qi", rights, descriptor), 0)
-    finally:
-        os.close(descriptor)
+def _allow(ruleset: int, paths: Iterable[str], rights: int) -> None:
+    """There are hundreds, and `os.open` would give up the interpreter's lock for each."""
+    kernel = libc()
+    for path in paths:
+        if (descriptor := kernel.open(os.fsencode(path), os.O_PATH | os.O_NOFOLLOW | os.O_CLOEXEC)) >= 0:
+            # It fails for a path on a file system that Landlock does not cover, which then needs no rule.
+            kernel.syscall(ADD_RULE, ruleset, PATH_BENEATH, struct.pack("=Qi", rights, descriptor), 0)
+            kernel.close(descriptor)
+        elif ctypes.get_errno() not in (errno.ENOENT, errno.ENOTDIR, errno.EACCES):
+            checked(descriptor)

@@ -7,6 +7,7 @@ import shutil
 import stat
 import tempfile
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,24 +20,33 @@ from graphlemon.home import Home
 V = TypeVar("V", bound=Value)
 
 
+def _file(name: str) -> "cached_property[Path]":
+    return cached_property(lambda record: record.folder / name)
+
+
 class Record:
+    setup_log = _file("setup.log")
+    job = _file("job.json")
+    start = _file("start.json")
+    result = _file("result.json")
+    secrets = _file("secrets.json")  # Only until the logs are masked on disk.
+    guard_log = _file("git-guard.log")
+    stop_request = _file("stop")
+    unsaved = _file("unsaved")  # It ended, but its tree or its result could not be saved.
+    scratch = _file("scratch")
+    _temporary_link = _file("tmp")
+
     def __init__(self, home: Home, attempt_id: str) -> None:
         if not self.is_id(attempt_id):
             raise Refusal(f"{attempt_id!r} is not an attempt id.", field="attempt_id")
         self.id = attempt_id
         self.log = home.log_of(attempt_id)
         self.folder = self.log.parent
-        self.setup_log = self.folder / "setup.log"
-        self.job = self.folder / "job.json"
-        self.start = self.folder / "start.json"
-        self.result = self.folder / "result.json"
-        self.secrets = self.folder / "secrets.json"  # Only until the logs are masked on disk.
-        self.guard_log = self.folder / "git-guard.log"
-        self.stop_request = self.folder / "stop"
-        self.unsaved = self.folder / "unsaved"  # It ended, but its tree or its result could not be saved.
-        self.scratch = self.folder / "scratch"
-        self.open_mark = open_marks(home) / attempt_id
-        self._temporary_link = self.folder / "tmp"
+        self._home = home
+
+    @property
+    def open_mark(self) -> Path:
+        return open_marks(self._home) / self.id
 
     @staticmethod
     def is_id(text: str) -> bool:
