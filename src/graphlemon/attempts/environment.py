@@ -34,7 +34,9 @@ CACHES = {
     "UV_CACHE_DIR": "uv",
     "npm_config_cache": "npm",
     "npm_config_store_dir": "pnpm",
+    "pnpm_config_store_dir": "pnpm",  # Its name in newer versions.
     "YARN_CACHE_FOLDER": "yarn",
+    "YARN_GLOBAL_FOLDER": "yarn-global",
     "BUN_INSTALL_CACHE_DIR": "bun",
     "COREPACK_HOME": "corepack",
     "CARGO_HOME": "cargo",
@@ -66,6 +68,7 @@ def for_child(
     env |= {name: f"{caches}/{folder}" for name, folder in CACHES.items()}
     return env | {
         "TMPDIR": str(temporary),
+        "XDG_RUNTIME_DIR": str(temporary),  # pnpm would otherwise keep its locks in /tmp.
         "PORT": str(_free_port()),
         "GIT_TERMINAL_PROMPT": "0",
         "GIT_OPTIONAL_LOCKS": "0",
