@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import shutil
 import signal
 import sys
@@ -151,18 +152,21 @@ async def test_a_worktree_is_not_reused_until_its_work_is_saved(runner):
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 async def test_a_full_disk_says_so_and_wastes_no_finished_call(runner):
+    def draft(name):
+        return f".{name}.{os.getpid()}.draft"
+
     def fill(job, name):
         (runner.home.attempts / job.attempt_id).mkdir(parents=True)
-        (runner.home.attempts / job.attempt_id / name).symlink_to("/dev/full")
+        (runner.home.attempts / job.attempt_id / draft(name)).symlink_to("/dev/full")
         return job
 
-    for name in ("job.draft", "work.draft"):
+    for name in ("job.json", "work.process"):
         result = await runner.executor.run(fill(runner.job(f"touch {runner.shared}/ran"), name))
         assert isinstance(result.outcome, o.EnvironmentFault), name
         assert "Free some disk space" in result.outcome.detail and not (runner.shared / "ran").exists()
-    result = await runner.executor.run(fill(runner.job("echo b > b.txt; echo Done."), "result.draft"))
+    result = await runner.executor.run(fill(runner.job("echo b > b.txt; echo Done."), "result.json"))
     assert result.outcome == o.Answered(text="Done.") and runner.saved(result) == ["b.txt"]
-    (runner.home.attempts / runner.last / "result.draft").unlink()
+    (runner.home.attempts / runner.last / draft("result.json")).unlink()
     assert (await runner.executor.recover(runner.last)).snapshot == result.snapshot
 
 

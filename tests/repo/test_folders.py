@@ -6,6 +6,7 @@ from support.repos import commit, git, write
 from graphlemon.domain.errors import Refusal
 from graphlemon.repo import folders
 from graphlemon.repo.repository import Repo
+from graphlemon.repo.staging import uncommitted
 
 REF = "refs/graphlemon/attempts/1"
 
@@ -40,11 +41,11 @@ async def test_code_is_brought_only_into_a_clean_linked_worktree(repo, base, lan
     dependency = await repo.with_files(base, {"dep": b"x"}, "Dependency")
     assert await folders.bring(repo, repo.path, base) and not await folders.bring(repo, repo.path, dependency)
     write(lane, {"mine": "x"})
-    assert await folders.dirty(lane) == ["mine"] and not await folders.bring(repo, lane, dependency)
+    assert uncommitted(lane) == ["mine"] and not await folders.bring(repo, lane, dependency)
     commit(lane, {"mine": "x"})
     assert not await folders.bring(repo, lane, await repo.with_files(base, {"mine": b"y"}, "Clash"))
     assert await folders.bring(repo, lane, dependency)
-    assert (lane / "dep").exists() and await folders.dirty(lane) == []
+    assert (lane / "dep").exists() and uncommitted(lane) == []
     assert await repo.is_ancestor(dependency, "lane/one") and await repo.tip("main") == base
 
 

@@ -7,6 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from graphlemon.attempts.record import Record, remove_tree
+from graphlemon.files import write_whole
 from graphlemon.home import Home
 from graphlemon.repo.git import program
 
@@ -18,10 +19,7 @@ def install_shim(home: Home) -> Path:
     shim = home.root / "shims" / "git"
     if not shim.exists() or shim.read_text() != script:
         shim.parent.mkdir(exist_ok=True)
-        draft = shim.with_name(f".git.{os.getpid()}")
-        draft.write_text(script)
-        draft.chmod(0o755)
-        draft.replace(shim)
+        write_whole(shim, os.fsencode(script), mode=0o755)
     return shim.parent
 
 

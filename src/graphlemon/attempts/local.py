@@ -25,7 +25,7 @@ from graphlemon.attempts.record import Record, load, open_marks, save
 from graphlemon.attempts.site import Site
 from graphlemon.attempts.watch import Stop
 from graphlemon.domain.errors import Conflict, Refusal, Unavailable
-from graphlemon.domain.jobs import Call, Job, Result, RunCheck, RunClean
+from graphlemon.domain.jobs import Call, Job, Result, RunCheck, RunClean, snapshot_ref
 from graphlemon.domain.outcomes import EnvironmentFault, Interrupted, Prepared, SetupFailed
 from graphlemon.home import Home
 from graphlemon.repo.folders import snapshot_folder
@@ -203,7 +203,7 @@ class LocalExecutor:
         return site
 
     async def _snapshot(self, job: Job | None, record: Record, site: Site | None) -> str | None:
-        ref, call = f"refs/graphlemon/attempts/{record.id}", job.work if job else None
+        ref, call = snapshot_ref(record.id), job.work if job else None
         if job and not isinstance(call, Call):
             return None
         if job and job.place.folder:

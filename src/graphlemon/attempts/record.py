@@ -15,6 +15,7 @@ from pydantic import ValidationError
 
 from graphlemon.domain.errors import Refusal
 from graphlemon.domain.values import Value
+from graphlemon.files import write_whole
 from graphlemon.home import Home
 
 V = TypeVar("V", bound=Value)
@@ -92,14 +93,7 @@ def open_marks(home: Home) -> Path:
 
 
 def save(path: Path, value: Value, *, durably: bool = False) -> None:
-    """The file appears whole or not at all. `durably`: it also survives a power cut."""
-    draft = path.with_suffix(".draft")
-    with draft.open("w", encoding="utf-8") as file:
-        file.write(value.model_dump_json())
-        if durably:
-            file.flush()
-            os.fsync(file.fileno())
-    draft.replace(path)
+    write_whole(path, value.model_dump_json().encode(), durably=durably)
 
 
 def load(path: Path, model: type[V]) -> V | None:

@@ -1,6 +1,5 @@
 """Giving a goal, and following it."""
 
-import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,9 +8,9 @@ import typer
 
 from graphlemon.cli import connection, inputs, output, progress
 from graphlemon.client.hub_client import HubClient, NoHub
-from graphlemon.domain import tokens
 from graphlemon.domain.errors import Refusal
 from graphlemon.domain.roles import ROLES
+from graphlemon.domain.wording import some_of
 from graphlemon.home import Home, expand
 
 MOST_NAMED = 10
@@ -88,14 +87,8 @@ def _announce(client: HubClient, started: dict[str, Any], err: bool) -> None:
     for line in started["billing"]:
         output.say(line, err=err)
     if files := started["uncommitted"]:
-        more = f" and {len(files) - MOST_NAMED} more" if len(files) > MOST_NAMED else ""
-        named = ", ".join(map(output.one_line, files[:MOST_NAMED]))
-        output.say(
-            f"Agents start from the last commit, so they will not see: {named}{more}", "yellow", err=err
-        )
-    mine = tokens.variable_digests(client.home.token(), os.environ)
-    if stale := ", ".join(name for name in mine if mine[name] != started["variables"].get(name)):
-        output.warn(f"Warning: the running hub does not have your {stale}. `graphlemon stop` ends that hub.")
+        named = some_of(list(map(output.one_line, files)), MOST_NAMED)
+        output.say(f"Agents start from the last commit, so they will not see: {named}", "yellow", err=err)
 
 
 def _hub_with_an_agent() -> HubClient:

@@ -82,7 +82,7 @@ class Job(Value):
 class Result(Value):
     outcome: Outcome
     # The tree that a writing agent left, as a commit whose parent is the one it started on.
-    # It is that very commit if nothing changed, and is kept at `refs/graphlemon/attempts/<attempt id>`.
+    # It is that very commit if nothing changed, and is kept at `snapshot_ref`.
     snapshot: str | None = None
     usage: Usage = Usage()
     session: Session | None = None
@@ -91,3 +91,7 @@ class Result(Value):
     worktree: str | None = None
     duration_ms: int = 0
     log_bytes: int = 0
+
+
+def snapshot_ref(attempt_id: str) -> str:
+    return f"refs/graphlemon/attempts/{attempt_id}"

@@ -1,11 +1,11 @@
 """What every operation is handed: the store, the settings, the library and the means to run things."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from datetime import datetime
 from typing import TypeVar
+from weakref import WeakValueDictionary
 
 from filelock import FileLock, Timeout
 from sqlalchemy import URL
@@ -23,6 +23,16 @@ from graphlemon.store.tables.events import Event
 T = TypeVar("T")
 
 
+class Locks:
+    """By name. One that nobody holds or waits for is forgotten."""
+
+    def __init__(self) -> None:
+        self._in_use: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    def __getitem__(self, name: str) -> asyncio.Lock:
+        return self._in_use.setdefault(name, asyncio.Lock())
+
+
 class Hub:
     def __init__(
         self, home: Home, settings: Settings, clock: Clock, db: Database, executor: Executor
@@ -37,7 +47,7 @@ class Hub:
         self.conducts = True  # False leaves it to someone else to open runs and to start hand-written lanes.
         self.handing_over = False  # True leaves the agents running at exit, for the next hub to adopt.
         self.address: str | None = None  # Of the console, once it is served.
-        self.locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.locks = Locks()
 
     @contextmanager
     def events(self) -> Iterator[asyncio.Queue[Event]]:

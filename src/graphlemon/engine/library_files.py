@@ -1,6 +1,5 @@
 """The formats of the library's files. People edit them, so every error names the file."""
 
-import os
 import re
 import tomllib
 from functools import lru_cache
@@ -13,6 +12,7 @@ from pydantic import ConfigDict, Field, ValidationError, model_validator
 from graphlemon.domain.errors import Refusal
 from graphlemon.domain.roles import ROLES, Role, Tier
 from graphlemon.domain.values import Json, Value, explain
+from graphlemon.files import write_whole
 
 STEPS = ("plan", "code", "review", "trace", "fix_skill", "judge")
 TEXT_LIMIT = 100_000  # Bytes. A persona or a skill is sent with every call.
@@ -71,15 +71,13 @@ def read_text(path: Path) -> str:
         raise broken(path, error.strerror) from None
 
 
-def write_whole(path: Path, content: bytes | None) -> None:
-    """A reader sees the old file or the new one, never half of one. None deletes it."""
+def put_file(path: Path, content: bytes | None) -> None:
+    """None deletes it."""
     if content is None:
         path.unlink(missing_ok=True)
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
-    draft.write_bytes(content)
-    draft.replace(path)
+    write_whole(path, content)
 
 
 def split_front_matter(text: str) -> tuple[Json, str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from graphlemon.domain.errors import Unavailable
-from graphlemon.engine.library_files import write_whole
+from graphlemon.engine.library_files import put_file
 from graphlemon.repo.git import EMAIL, NAME, GitError, call, threaded
 
 # The user's signing, hooks and ignore rules are for their own repositories.
@@ -56,9 +56,9 @@ class History:
         for name in sorted({*base, *release}):
             old, new = (side[name].encode() if name in side else None for side in (base, release))
             if (merged := await self.merge(ours := self.read(name), old, new)) != ours:
-                write_whole(self.root / name, merged)
+                put_file(self.root / name, merged)
         await self.commit_all("Merge a new release" if base else "Start from the packaged library")
-        write_whole(self._release, json.dumps(release).encode())
+        put_file(self._release, json.dumps(release).encode())
 
     def _create(self) -> None:
         """All that git needs to see a repository. `git init` would cost every new home a process."""
@@ -66,8 +66,8 @@ class History:
         if not (folder / "HEAD").exists():
             for name in ("objects", "refs"):
                 (folder / name).mkdir(parents=True, exist_ok=True)
-            write_whole(folder / "info" / "exclude", b".*.draft\n.*.sw?\n*~\n.DS_Store\n")
-            write_whole(folder / "HEAD", b"ref: refs/heads/main\n")
+            put_file(folder / "info" / "exclude", b".*.draft\n.*.sw?\n*~\n.DS_Store\n")
+            put_file(folder / "HEAD", b"ref: refs/heads/main\n")
 
     def read(self, name: str) -> bytes | None:
         return (self.root / name).read_bytes() if (self.root / name).is_file() else None

@@ -12,7 +12,7 @@ from graphlemon.domain.roles import ROLES, Role
 from graphlemon.domain.values import Json
 from graphlemon.engine.hub import Hub
 from graphlemon.engine.library import ORG_GRAPH, persona_files, skill_file
-from graphlemon.engine.library_files import OrgGraph, write_whole
+from graphlemon.engine.library_files import OrgGraph, put_file
 from graphlemon.store.tables.base import Record
 from graphlemon.store.tables.skills import AgentProfile, OrgGraphDefinition, SkillEntry, SkillIteration
 
@@ -47,7 +47,7 @@ async def settle(hub: Hub) -> None:
     if hub.db.get(SkillIteration, intent["iteration_id"]) is None:
         # A file that differs from what was written has been edited by hand since, and stays.
         if digest_of(history.read(name)) == intent["content"]:
-            write_whole(history.root / name, await history.content_at(before, name))
+            put_file(history.root / name, await history.content_at(before, name))
         if intent["iteration_id"] in await history.git("log", "-1", "--format=%B"):
             await history.git("update-ref", "HEAD", before)
         await history.git("reset", "-q", "--", name)

@@ -4,7 +4,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from graphlemon.domain.roles import Role
-from graphlemon.engine.library_files import write_whole
+from graphlemon.engine.library_files import put_file
 from graphlemon.home import Home
 
 # Every prompt pays for the memory, so the oldest notes make way.
@@ -19,7 +19,7 @@ def recall(home: Home, project_id: str, role: Role) -> str:
 def remember(home: Home, project_id: str, role: Role, notes: str | list[str]) -> None:
     if fresh := _notes(notes.splitlines() if isinstance(notes, str) else notes):
         file = _file(home, project_id, role)
-        write_whole(file, _listed(_newest(_read(file) + fresh)).encode(errors="replace") + b"\n")
+        put_file(file, _listed(_newest(_read(file) + fresh)).encode(errors="replace") + b"\n")
 
 
 def _file(home: Home, project_id: str, role: Role) -> Path:

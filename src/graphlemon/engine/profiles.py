@@ -10,7 +10,7 @@ from graphlemon.domain.roles import ROLES, Role
 from graphlemon.domain.values import Json
 from graphlemon.engine.hub import Hub
 from graphlemon.engine.library import persona_files, skill_file
-from graphlemon.engine.library_files import broken, parse_skill, read_text, with_front_matter, write_whole
+from graphlemon.engine.library_files import broken, parse_skill, put_file, read_text, with_front_matter
 from graphlemon.engine.library_index import GRAPH_ID, editing, graph_columns, reindex
 from graphlemon.store.tables.base import as_dict
 from graphlemon.store.tables.skills import AgentProfile, OrgGraphDefinition
@@ -58,7 +58,7 @@ async def import_profile(hub: Hub, folder: Path | str, role: str) -> Json:
         history = hub.library.history
         if changed := {name: content for name, content in files.items() if history.read(name) != content}:
             for name, content in changed.items():
-                write_whole(history.root / name, content)
+                put_file(history.root / name, content)
             await history.commit_all(f"Import a profile for the {role}")
             await reindex(hub)
         commit = await history.head()

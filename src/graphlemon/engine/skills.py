@@ -9,7 +9,7 @@ from graphlemon.domain.ids import new_id
 from graphlemon.domain.values import Json
 from graphlemon.engine.hub import Hub
 from graphlemon.engine.library import skill_file
-from graphlemon.engine.library_files import TEXT_LIMIT, parse_skill, with_front_matter, write_whole
+from graphlemon.engine.library_files import TEXT_LIMIT, parse_skill, put_file, with_front_matter
 from graphlemon.engine.library_index import digest_of, editing, settle
 from graphlemon.store.tables.base import as_dict
 from graphlemon.store.tables.skills import SkillEntry, SkillIteration
@@ -181,10 +181,10 @@ async def _apply(
     history, name, iteration_id = hub.library.history, skill_file(skill_id), new_id()
     before = await history.head()
     intent = {"iteration_id": iteration_id, "name": name, "before": before, "content": digest_of(content)}
-    write_whole(history.intent, json.dumps(intent).encode())
+    put_file(history.intent, json.dumps(intent).encode())
     try:
         if content != history.read(name):
-            write_whole(history.root / name, content)
+            put_file(history.root / name, content)
             await history.git("add", "--all", "--", name)
         subject = " ".join(summary.replace("\0", " ").encode(errors="replace").decode().split())[:200]
         await history.commit(f"{skill_id}: {subject}\n\nBug: {bug.bug_id}\nIteration: {iteration_id}\n")

@@ -117,7 +117,7 @@ def add_worktree(repo: Repo, path: Path, branch: str, commit: str) -> None:
 
 @threaded
 def remove_worktree(repo: Repo, path: Path, branch: str) -> None:
-    """Delete a linked worktree and its branch, whatever they hold: ask `dirty` and `unmerged` first."""
+    """Delete a linked worktree and its branch, whatever they hold: see first that nothing is lost."""
     with repo.worktrees_lock:
         if _is_registered(repo, path):
             folder = path.resolve()
@@ -134,11 +134,6 @@ def unmerged(repo: Repo, branch: str) -> list[str]:
         return []
     head = repo.objects.resolve("HEAD") or repo.objects.empty_commit()
     return [row[2:] for row in run(repo.path, "cherry", head, tip).split("\n") if row.startswith("+")]
-
-
-@threaded
-def dirty(folder: Path) -> list[str]:
-    return staging.uncommitted(folder)
 
 
 @lru_cache(maxsize=128)

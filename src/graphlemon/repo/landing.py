@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from graphlemon.domain.wording import some_of
 from graphlemon.repo.git import GitError, run, split, start, threaded
 from graphlemon.repo.merging import is_ancestor
 from graphlemon.repo.repository import Repo, find
@@ -73,8 +74,7 @@ def move(checkouts: Sequence[Repo], repo: Repo, ref: str, old: str | None, new: 
             try:
                 update_files(checkout, old, new)
             except InTheWay as error:
-                more = len(error.files) - _NAMED_FILES
-                names = ", ".join(error.files[:_NAMED_FILES]) + (f" and {more} more" if more > 0 else "")
+                names = some_of(error.files, _NAMED_FILES)
                 raise LandingRefused(
                     f"Landing would overwrite uncommitted files in {checkout.path}: {names}. They are "
                     f"untouched. {_SAFE} Commit them or move them away, then resume.",

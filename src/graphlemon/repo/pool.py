@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from graphlemon.files import write_whole
 from graphlemon.repo.checkout import Checkout
 from graphlemon.repo.git import threaded
 from graphlemon.repo.leftovers import Record, remove
@@ -217,6 +218,4 @@ def _leave(slot: Path, lease: _Lease, holder: str) -> None:
 
 
 def _write(path: Path, value: object) -> None:
-    draft = path.with_suffix(".draft")
-    draft.write_text(json.dumps(value))
-    draft.replace(path)
+    write_whole(path, json.dumps(value).encode())

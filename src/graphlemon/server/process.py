@@ -20,6 +20,7 @@ from graphlemon.engine.conductor import conducting
 from graphlemon.engine.deployments import standing_by
 from graphlemon.engine.hub import Hub, open_hub
 from graphlemon.engine.views import tasks
+from graphlemon.files import write_whole
 from graphlemon.home import Home
 from graphlemon.server.listening import is_loopback, listen, url_of
 from graphlemon.server.memory import economise
@@ -117,9 +118,7 @@ def _on_signals(hub: Hub, stopping: asyncio.Event) -> None:
 
 
 def _write_address(home: Home, url: str) -> None:
-    draft = home.address.with_suffix(".draft")
-    draft.write_text(json.dumps({"url": url, "pid": os.getpid()}))
-    draft.replace(home.address)
+    write_whole(home.address, json.dumps({"url": url, "pid": os.getpid()}).encode())
 
 
 def _has_work(hub: Hub) -> bool:

@@ -6,6 +6,7 @@ import time
 from graphlemon.client.hub_client import HubClient, NoHub
 from graphlemon.domain.errors import Unavailable
 from graphlemon.domain.values import Json
+from graphlemon.files import write_whole
 from graphlemon.home import Home
 from graphlemon.service.definition import Definition, name_for
 from graphlemon.service.launchd import Launchd
@@ -28,10 +29,7 @@ def install(home: Home, manager: Manager, definition: Definition) -> None:
     changed = not manager.file.is_file() or manager.file.read_bytes() != content
     if changed:
         manager.file.parent.mkdir(parents=True, exist_ok=True)
-        draft = manager.file.with_suffix(".draft")
-        draft.write_bytes(content)
-        draft.chmod(0o644)  # launchd refuses a file that others may write.
-        draft.replace(manager.file)
+        write_whole(manager.file, content, mode=0o644)  # launchd refuses a file that others may write.
     manager.enable()
     state = manager.state()
     if state == "running" and not changed:

@@ -3,7 +3,6 @@
 The supervisor alone writes a record. The hub copies records into its tables, and leaves wishes beside them.
 """
 
-import os
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -12,6 +11,7 @@ from graphlemon.domain.deployments import Rollout, Wish
 from graphlemon.domain.errors import NotFound, Unavailable
 from graphlemon.domain.ids import short
 from graphlemon.domain.values import Value, explain
+from graphlemon.files import write_whole
 from graphlemon.home import Home
 
 
@@ -53,18 +53,7 @@ class Journal:
 
 
 def write_durably(path: Path, value: Value) -> None:
-    """Whole or not at all, and on disk before anything is done on the strength of it."""
-    draft = path.with_suffix(".draft")
-    with draft.open("w", encoding="utf-8") as file:
-        file.write(value.model_dump_json(indent=2))
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    write_whole(path, value.model_dump_json(indent=2).encode(), durably=True)
 
 
 def _read(path: Path) -> Rollout:

@@ -17,7 +17,7 @@ from graphlemon.attempts.remote import copies
 from graphlemon.attempts.remote.messages import Assignment, Badge, Claim, LogPart, Over, Superseded, log_of
 from graphlemon.domain import tokens
 from graphlemon.domain.errors import Refusal
-from graphlemon.domain.jobs import Call, Job, Result
+from graphlemon.domain.jobs import Call, Job, Result, snapshot_ref
 from graphlemon.domain.outcomes import EnvironmentFault, Outcome
 from graphlemon.domain.values import Value
 from graphlemon.home import Home
@@ -173,7 +173,7 @@ async def _keep(job: Job, snapshot: str, pack: bytes) -> None:
     """Take a snapshot into the user's repository, under the attempt's own ref and no other."""
     if not (isinstance(job.work, Call) and job.work.writes):
         raise Refusal("This attempt may not write, so it has no snapshot.", field="snapshot")
-    repo, ref = await _repo_of(job), f"refs/graphlemon/attempts/{job.attempt_id}"
+    repo, ref = await _repo_of(job), snapshot_ref(job.attempt_id)
     if snapshot == job.place.commit:
         await repo.keep(ref, snapshot)
     elif await bundles.unpack(repo, pack, ref) != snapshot or (

@@ -23,7 +23,7 @@ from graphlemon.attempts.remote.messages import (
 )
 from graphlemon.attempts.remote.mirrors import Mirrors
 from graphlemon.domain.errors import Refusal
-from graphlemon.domain.jobs import Call, Job, Result, Work
+from graphlemon.domain.jobs import Call, Job, Result, Work, snapshot_ref
 from graphlemon.domain.outcomes import CreditExhausted, EnvironmentFault, Interrupted, LoginFailed
 from graphlemon.home import Home
 from graphlemon.repo import bundles
@@ -192,6 +192,6 @@ class Errand:
             await self._workplace.local.stop(self._record.id)
             if isinstance(self.job.work, Call) and self.job.work.writes:
                 repo = await self._workplace.mirrors.repo_of(self._assignment)
-                await repo.drop_refs(f"refs/graphlemon/attempts/{self._record.id}")
+                await repo.drop_refs(snapshot_ref(self._record.id))
             await asyncio.to_thread(logs.purge, self._workplace.home, self._record.id)
         self._file.unlink(missing_ok=True)

@@ -11,6 +11,7 @@ from graphlemon.attempts.remote import copies
 from graphlemon.attempts.remote.link import Link
 from graphlemon.attempts.remote.messages import Assignment
 from graphlemon.domain.jobs import Place
+from graphlemon.files import write_whole
 from graphlemon.home import Home
 from graphlemon.repo import bundles
 from graphlemon.repo.git import GitError, git
@@ -55,8 +56,7 @@ class Mirrors:
         exclude = repo.git_dir / "info" / "exclude"
         if not exclude.exists() or exclude.read_text() != assignment.exclude:
             exclude.parent.mkdir(exist_ok=True)
-            exclude.with_suffix(".draft").write_text(assignment.exclude)
-            exclude.with_suffix(".draft").replace(exclude)
+            write_whole(exclude, assignment.exclude.encode())
         for outdated in set(repo.git_dir.glob("copied/*")) - self._users.keys():
             await asyncio.to_thread(remove_tree, outdated)
         if not folder.exists():

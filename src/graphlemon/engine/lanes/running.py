@@ -10,13 +10,14 @@ from pathlib import Path
 from graphlemon.domain import outcomes as o
 from graphlemon.domain.errors import Refusal
 from graphlemon.domain.jobs import Place, Result
-from graphlemon.domain.paths import strays
 from graphlemon.domain.project import ProjectConfig, Setup
 from graphlemon.domain.states import LaneStatus
 from graphlemon.domain.values import Json
+from graphlemon.domain.wording import some_of
 from graphlemon.engine import calls
 from graphlemon.engine.hub import Hub
-from graphlemon.engine.lanes import briefs, claims, commits, lane_checks, records, results
+from graphlemon.engine.lanes import blame, briefs, commits, lane_checks, records, results
+from graphlemon.engine.lanes.blame import Changes
 from graphlemon.engine.lanes.folders import (
     FOLDER_FAULTS,
     Declaration,
@@ -54,18 +55,6 @@ def _is_current(hub: Hub, lane: Lane) -> bool:
 
 def _ask(hub: Hub, lane: Lane, question: str) -> None:
     records.post(hub, lane.lane_id, "APPROVAL_REQUEST", f"lane {lane.lane_id} {question}")
-
-
-def _named(paths: list[str]) -> str:
-    more = len(paths) - _NAMED_PATHS
-    return ", ".join(paths[:_NAMED_PATHS]) + (f" and {more} more" if more > 0 else "")
-
-
-@dataclass(frozen=True)
-class Changes:
-    own: list[str]
-    strayed: list[str]
-    disputed: list[str]  # Nobody's files, changed while other lanes ran in the folder too.
 
 
 @dataclass
@@ -144,28 +133,11 @@ class Run:
             return refusal
 
     async def _changes(self, after: str) -> Changes:
-        """What the lane's runs have changed and not taken back, and no other lane in the folder did."""
-        lane, after = self.lane, await self.folder.watched(after)
-        mine = claims.paths_of(lane)
-        recent = await self.folder.changed(self._base, after)
-        unowned = strays(mine, recent)
-        blamed = set(recent) - set(unowned)
-        neighbours = self._neighbours() if unowned else []
-        unowned = strays([path for each in neighbours for path in claims.paths_of(each)], unowned)
-        blamed |= set(lane.touched) | set([] if neighbours else unowned)
-        if lane.start_commit and lane.start_commit != self._base:
-            blamed &= set(await self.folder.changed(lane.start_commit, after))
-        if sorted(blamed) != lane.touched:
-            self._note(touched=sorted(blamed))
-        strayed = strays(mine, sorted(blamed))
-        return Changes(sorted(blamed - set(strayed)), strayed, unowned if neighbours else [])
-
-    def _neighbours(self) -> list[Lane]:
-        """The lanes that have been at work in the same checkout since this run began."""
-        lane = self.lane
-        beside = (Lane.checkout == lane.checkout, Lane.lane_id != lane.lane_id, Lane.started_at.is_not(None))
-        running = self.hub.db.all(Lane, Lane.status == LaneStatus.RUNNING, *beside)
-        return running + self.hub.db.all(Lane, Lane.updated_at > lane.started_at, *beside)
+        after = await self.folder.watched(after)
+        changes = await blame.changes(self.hub, self.lane, self.folder, self._base, after)
+        if changes.touched != self.lane.touched:
+            self._note(touched=changes.touched)
+        return changes
 
     async def _judge(self, result: Result) -> None:
         hub, outcome = self.hub, result.outcome
@@ -226,13 +198,13 @@ class Run:
             case _ if idle:
                 _ask(hub, lane, "exited 0 without producing changes and needs a decision")
             case _ if changes.strayed:
-                self._fail(f"FAIL: ownership violation: {_named(changes.strayed)}")
+                self._fail(f"FAIL: ownership violation: {some_of(changes.strayed, _NAMED_PATHS)}")
             case _ if changes.disputed:
                 _ask(
                     hub,
                     lane,
                     "shared its folder with other lanes while files that none of them owns changed: "
-                    + _named(changes.disputed),
+                    + some_of(changes.disputed, _NAMED_PATHS),
                 )
             case _ if evidence and (question := lane_checks.question(lane.lane_id, evidence)):
                 records.post(hub, lane.lane_id, "APPROVAL_REQUEST", question)
