@@ -1,5 +1,6 @@
 """Giving a goal, and following it."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,6 +9,7 @@ import typer
 
 from graphlemon.cli import connection, inputs, output, progress
 from graphlemon.client.hub_client import HubClient, NoHub
+from graphlemon.domain import tokens
 from graphlemon.domain.errors import Refusal
 from graphlemon.domain.roles import ROLES
 from graphlemon.domain.wording import some_of
@@ -89,6 +91,9 @@ def _announce(client: HubClient, started: dict[str, Any], err: bool) -> None:
     if files := started["uncommitted"]:
         named = some_of(list(map(output.one_line, files)), MOST_NAMED)
         output.say(f"Agents start from the last commit, so they will not see: {named}", "yellow", err=err)
+    mine = tokens.variable_digests(client.home.token(), os.environ)
+    if stale := ", ".join(name for name in mine if mine[name] != started["variables"].get(name)):
+        output.warn(f"Warning: the running hub does not have your {stale}. `graphlemon stop` ends that hub.")
 
 
 def _hub_with_an_agent() -> HubClient:
