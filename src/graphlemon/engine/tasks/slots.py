@@ -11,9 +11,10 @@ from graphlemon.domain.states import TASK_ACTIVE, TaskStatus
 from graphlemon.engine import limits, quota
 from graphlemon.engine.hub import Hub
 from graphlemon.engine.tasks import lifecycle
+from graphlemon.store.prepared import Prepared
 from graphlemon.store.tables.tasks import Task
 
-_HOLDERS = select(Task.task_id).where(Task.holds_slot == True)  # noqa: E712  (so that the index is used)
+_HOLDERS = Prepared(select(Task.task_id).where(Task.holds_slot == True))  # noqa: E712  (to use the index)
 _EARLIER = Task.__table__.alias()
 _UNBLOCKED = or_(
     Task.after_task_id.is_(None),
@@ -24,7 +25,7 @@ _UNBLOCKED = or_(
 
 
 def holders(hub: Hub) -> list[str]:
-    return list(hub.db.execute(_HOLDERS).scalars())
+    return hub.db.scalars(_HOLDERS)
 
 
 def claim(hub: Hub, task: Task) -> Task:

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
 
 from sqlalchemy import bindparam, select
 
@@ -22,10 +21,11 @@ from graphlemon.engine.proof.prove import prove
 from graphlemon.engine.verification import layers
 from graphlemon.repo.folders import add_worktree, snapshot_folder
 from graphlemon.repo.repository import Repo
+from graphlemon.store.prepared import Prepared
 from graphlemon.store.tables.lanes import Lane, Revision
 
 CREATION = "candidate worktree creation"
-_LANES = select(Lane.__table__).where(Lane.plan_revision_id == bindparam("revision"))
+_LANES = Prepared(select(Lane.__table__).where(Lane.plan_revision_id == bindparam("revision")))
 
 
 class Candidate(Value):
@@ -52,8 +52,7 @@ def of(revision: Revision) -> Candidate | None:
 
 
 def lanes_of(hub: Hub, revision_id: str) -> list[Lane]:
-    lanes = cast(list[Lane], hub.db.rows(_LANES, {"revision": revision_id}))
-    return sorted(lanes, key=lambda lane: lane.lane_id)
+    return sorted(hub.db.rows(_LANES, {"revision": revision_id}), key=lambda lane: lane.lane_id)
 
 
 async def construct(hub: Hub, owner: Owner, revision: Revision) -> Json:

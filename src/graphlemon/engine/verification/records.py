@@ -1,7 +1,6 @@
 """Verification runs and the findings that a reader raises."""
 
 from collections.abc import Sequence
-from typing import cast
 from uuid import uuid4
 
 import sqlalchemy as sql
@@ -12,19 +11,20 @@ from graphlemon.domain.values import Json
 from graphlemon.engine.hub import Hub
 from graphlemon.engine.lanes import events, plans
 from graphlemon.store.database import Where
+from graphlemon.store.prepared import Prepared
 from graphlemon.store.tables.lanes import Finding, Lane, Plan, Revision, Verification
 
 LAYERS = ("construction", "clean_run", "reader")
 BEING_VERIFIED = Revision.verifying.in_(LAYERS)
 OLDEST_FIRST = (Finding.raised_at, Finding.position)
 _REVISION = sql.bindparam("revision", type_=sql.String)
-_LATEST = (
+_LATEST = Prepared(
     sql.select(Verification.__table__)
     .where(Verification.plan_revision_id == _REVISION, Verification.layer == sql.bindparam("layer"))
     .order_by(Verification.attempt.desc())
     .limit(1)
 )
-_FINDINGS = (
+_FINDINGS = Prepared(
     sql.select(Finding.__table__)
     .join(Verification.__table__)
     .where(Verification.plan_revision_id == _REVISION)
@@ -39,10 +39,11 @@ _COMPLETED = sql.select(Revision.__table__).where(
     _HAS_LANES,
     ~_HAS_LANES.where(Lane.status.in_(sorted(set(LaneStatus) - {LaneStatus.COMPLETED}))),
 )
-_DUE = _COMPLETED.where(
-    ~sql.exists().where(Verification.plan_revision_id == Revision.id, Verification.layer == "construction")
+_CONSTRUCTED = sql.exists().where(
+    Verification.plan_revision_id == Revision.id, Verification.layer == "construction"
 )
-_NEWEST_WITH_LANES = (
+_DUE = Prepared(_COMPLETED.where(~_CONSTRUCTED))
+_NEWEST_WITH_LANES = Prepared(
     sql.select(Revision.__table__)
     .where(Revision.plan_id == sql.bindparam("plan"), _HAS_LANES)
     .order_by(Revision.revision.desc())
@@ -85,22 +86,21 @@ def close_run(hub: Hub, run_id: str, status: str, detail: Json | None = None) ->
 
 
 def latest(hub: Hub, revision_id: str, layer: str) -> Verification | None:
-    found = hub.db.execute(_LATEST, {"revision": revision_id, "layer": layer})
-    return cast(Verification | None, found.first())
+    return next(iter(hub.db.rows(_LATEST, {"revision": revision_id, "layer": layer})), None)
 
 
 def newest_with_lanes(hub: Hub, plan_id: str) -> Revision | None:
-    return cast(Revision | None, hub.db.execute(_NEWEST_WITH_LANES, {"plan": plan_id}).first())
+    return next(iter(hub.db.rows(_NEWEST_WITH_LANES, {"plan": plan_id})), None)
 
 
 def due(hub: Hub) -> list[Revision]:
     """Those of `completed` that were never built."""
-    return cast(list[Revision], hub.db.rows(_DUE))
+    return list(hub.db.rows(_DUE))
 
 
 def completed(hub: Hub, *where: Where) -> list[Revision]:
     """Each hand-written plan's newest revision, if it has lanes and they are all completed."""
-    return cast(list[Revision], hub.db.rows(_COMPLETED.where(*where)))
+    return list(hub.db.rows(_COMPLETED.where(*where)))
 
 
 def add_finding(
@@ -149,7 +149,7 @@ def adjudicate(hub: Hub, finding_id: str, state: str, note: str | None = None) -
 
 
 def findings(hub: Hub, revision_id: str) -> list[Finding]:
-    return cast(list[Finding], hub.db.rows(_FINDINGS, {"revision": revision_id}))
+    return list(hub.db.rows(_FINDINGS, {"revision": revision_id}))
 
 
 def rejected(hub: Hub, plan_id: str) -> list[Finding]:
