@@ -31,6 +31,15 @@ async def test_a_docs_project_runs_nothing_and_says_so(tmp_path):
     assert "no check to run" in evidence.remarks[-1]
 
 
+async def test_a_project_file_that_would_stop_every_later_goal_is_not_proved(tmp_path):
+    project = Project(tmp_path, {"README.md": ""})
+    async with project.bench() as bench:
+        broken = await prove(bench, await project.commit({"graphlemon.toml": "[[check]]"}), NONE, [])
+        sound = await prove(bench, await project.commit(declaring("true")), NONE, [])
+    assert "nearest is `checks`" in broken.problems[0]
+    assert (sound.problems, "edits graphlemon.toml" in sound.remarks[0]) == ([], True)
+
+
 async def test_a_new_project_gets_pytest_from_its_acceptance_files(tmp_path):
     project = Project(tmp_path, {"README.md": ""})
     acceptance = accept("python", "-m", "pytest", paths=["tests"])

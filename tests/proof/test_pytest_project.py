@@ -114,6 +114,13 @@ async def test_a_feature_in_a_test_folder_is_not_proved_unless_the_plan_puts_it_
         assert (await prove(bench, commit, ACCEPTANCE, [], owned=owned)).problems == []
 
 
+async def test_a_module_above_the_acceptance_file_cannot_stand_in_for_the_real_one(project, bench):
+    planned = {"tests/unit/__init__.py": "", "tests/unit/test_double.py": PLANNED["tests/test_double.py"]}
+    commit = await project.commit(planned | {"tests/calc.py": DONE})
+    evidence = await prove(bench, commit, accept("pytest", "tests/unit", paths=planned), [])
+    assert "passes only because of changes to tests/calc.py" in evidence.problems[0]
+
+
 @pytest.mark.parametrize("ending", ["import os\nos._exit(0)", "raise SystemExit", ""])
 async def test_a_plain_script_is_not_passed_by_exiting_at_import(project, bench, ending):
     script = {"check.py": "import sys, extra\nsys.exit(0)"}

@@ -173,26 +173,27 @@ class Declared(_Section):
         return {"lane": checks} if isinstance(checks, list) else checks
 
 
+class InvalidConfig(Refusal):
+    code = "INVALID_CONFIG"
+
+    def __init__(self, path: str, cause: str) -> None:
+        self.cause = cause.rstrip(".")
+        advice = "Fix it and commit: only the committed file is read."
+        super().__init__(f"{path} is invalid: {self.cause}. {advice}", manifest_path=path)
+
+
 def parse(path: str, content: bytes) -> Declared:
     if len(content) > MAX_BYTES:
-        raise _invalid(path, f"it is larger than {MAX_BYTES:,} bytes")
+        raise InvalidConfig(path, f"it is larger than {MAX_BYTES:,} bytes")
     try:
         text = content.decode("utf-8-sig")
         data = tomllib.loads(text) if path == TOML_FILE else json.loads(text)
         if path == JSON_FILE and isinstance(data, dict) and "version" not in data:
-            raise _invalid(path, 'version: missing; add "version": 1')
+            raise InvalidConfig(path, 'version: missing; add "version": 1')
         return Declared.model_validate(data, context=path)
     except UnicodeDecodeError:
-        raise _invalid(path, "it is not UTF-8 text; save it as UTF-8") from None
+        raise InvalidConfig(path, "it is not UTF-8 text; save it as UTF-8") from None
     except ValidationError as error:
-        raise _invalid(path, explain(error)) from None
+        raise InvalidConfig(path, explain(error)) from None
     except (ValueError, RecursionError) as error:
-        raise _invalid(path, f"it is not {'TOML' if path == TOML_FILE else 'JSON'}: {error}") from None
-
-
-def _invalid(path: str, cause: str) -> Refusal:
-    return Refusal(
-        f"{path} is invalid: {cause.rstrip('.')}. Fix it and commit: only the committed file is read.",
-        code="INVALID_CONFIG",
-        manifest_path=path,
-    )
+        raise InvalidConfig(path, f"it is not {'TOML' if path == TOML_FILE else 'JSON'}: {error}") from None

@@ -35,6 +35,12 @@ class Bench:
         return await config_for(self.repo, self.base, commit or self.base)
 
 
+async def project_file(repo: Repo, commit: str) -> str | None:
+    """The one that is read."""
+    present = await files_under(repo, commit, CONFIG_FILES)
+    return next((name for name in CONFIG_FILES if name in present), None)
+
+
 async def config_for(repo: Repo, base: str, commit: str) -> ProjectConfig:
     """The base's configuration, with what it lacks inferred from `commit`, whose own file is never read."""
     key = (repo.git_dir, base, commit)
@@ -43,8 +49,7 @@ async def config_for(repo: Repo, base: str, commit: str) -> ProjectConfig:
     read = partial(repo.read, commit)
     # A large tree is slow to list, so that is done only where it can make a difference.
     if commit == base:
-        present = await files_under(repo, base, CONFIG_FILES)
-        config = await declared_config(next((name for name in CONFIG_FILES if name in present), None), read)
+        config = await declared_config(await project_file(repo, base), read)
         config = await complete(config, [] if is_settled(config) else await repo.files(base), read)
     elif could_grow(config := await config_for(repo, base, base), await repo.changed(base, commit)):
         config = await complete(config, await repo.files(commit), read)

@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import Sequence
 
-from graphlemon.checks.declared import CONFIG_FILES
+from graphlemon.checks.declared import CONFIG_FILES, InvalidConfig, parse
 from graphlemon.domain.evidence import Evidence
 from graphlemon.domain.plans import Acceptance
 from graphlemon.domain.project import Check
 from graphlemon.engine.proof.acceptance import Trial, needs_what_lanes_added
-from graphlemon.engine.proof.bench import Bench
+from graphlemon.engine.proof.bench import Bench, project_file
 from graphlemon.engine.proof.red_first import NO_RED_CHECK, RedFirst
 from graphlemon.engine.proof.regression import Comparison, Rules, compare, run_on_base
 from graphlemon.engine.proof.report import RETIRE, Report, what_went_wrong
@@ -52,11 +52,11 @@ async def prove(
     `owned` is what the plan gives its lanes.
     """
     checks = (await bench.config(commit)).checks
-    parts: Sequence[Report] = ()
-    if checks or acceptance.checks:
-        change = await Change.of(bench, commit, acceptance)
-        retired = await Selection.of(bench.repo, bench.base, retires)
-        parts = await asyncio.gather(_accept(change, retired, red, owned), _regress(change, checks, retired))
+    change = await Change.of(bench, commit, acceptance)
+    retired = await Selection.of(bench.repo, bench.base, retires)
+    parts = await asyncio.gather(
+        _accept(change, retired, red, owned), _regress(change, checks, retired), _later_goals(change)
+    )
     report = Report(
         checks=[check for part in parts for check in part.checks],
         problems=[problem for part in parts for problem in part.problems],
@@ -72,6 +72,18 @@ async def prove(
             f"The plan retires {', '.join(retires)}. Judge whether the goal calls for that."
         )
     return report.evidence(commit, await bench.repo.tree_of(commit))
+
+
+async def _later_goals(change: Change) -> Report:
+    repo, edited = change.bench.repo, [path for path in CONFIG_FILES if path in change.paths]
+    remark = "This change edits {}. That had no effect here, but it will on later goals."
+    report = Report(remarks=[remark.format(path) for path in edited])
+    if edited and (path := await project_file(repo, change.commit)):
+        try:
+            parse(path, await repo.read(change.commit, path) or b"")
+        except InvalidConfig as refusal:
+            report.problems.append(f"{path} is invalid, so no later goal could start: {refusal.cause}.")
+    return report
 
 
 async def _accept(change: Change, retired: Selection, red: RedFirst | None, owned: Sequence[str]) -> Report:
@@ -123,10 +135,6 @@ async def _regress(change: Change, checks: Sequence[Check], retired: Selection) 
     bench, report = change.bench, Report()
     if not checks:
         return report
-    for path in set(CONFIG_FILES).intersection(change.paths):
-        report.remarks.append(
-            f"This change edits {path}. That had no effect here, but it will on later goals."
-        )
     has_base = bool((await bench.config()).checks)
     tree = await change.with_base_tests(retired.entries) if has_base else Derived(change.commit, [])
 

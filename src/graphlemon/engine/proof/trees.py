@@ -7,6 +7,7 @@ import posixpath
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import accumulate
 
 from graphlemon.checks.harness import (
     MIXED_FILES,
@@ -88,8 +89,9 @@ class Change:
             if path.endswith((".ini", ".toml", ".cfg"))
             and loads_plugin(await self.bench.repo.read(self.commit, path))
         }
-        # Python imports from a test's own folder first, so a module there can stand in for the real one.
-        searched = tuple({f"{posixpath.dirname(path)}/" for path in frozen})
+        # Python imports first from a test's own folder, or one above it, so a module there can stand in
+        # for the real one.
+        searched = tuple({self._test_root(path) for path in frozen})
 
         def sways(path: str) -> bool:
             kind, is_new = self._kind(path, files), path in self.added
@@ -113,11 +115,19 @@ class Change:
 
         A test file that the plan gives a lane by name is the work itself, so it counts as code.
         """
-        if owned and all(self._kind(path, ()) or self._kind(f"{path}/file", ()) for path in owned):
+        if owned and all(self._kind(path, ()) or self._is_test_folder(path) for path in owned):
             return None
         tests = {*needed, *(path for path in self.paths if self._kind(path, ()))}
         kept = sorted(tests.difference(map(posixpath.normpath, owned)).union(self.acceptance_files))
         return await self.bench.repo.overlay(self.bench.base, self.commit, kept, "Leave out the code")
+
+    def _test_root(self, path: str) -> str:
+        """The outermost test folder that holds `path`, or else its own."""
+        folders = accumulate(f"{name}/" for name in posixpath.dirname(path).split("/"))
+        return next(filter(self._is_test_folder, folders), f"{posixpath.dirname(path)}/")
+
+    def _is_test_folder(self, folder: str) -> bool:
+        return self._kind(posixpath.join(folder, "file"), ()) is not None
 
     def _kind(self, path: str, entry_files: Collection[str]) -> Kind | None:
         if path in self.plugin_manifests:
