@@ -163,6 +163,15 @@ def test_a_bug_is_routed_and_the_skill_edit_that_it_caused_is_rolled_back(cli, h
     assert "-Spell it out." in cli("skills", "diff", "coding")
 
 
+def test_a_lanes_events_are_printed_as_a_conversation(cli, monkeypatch):
+    call = {"type": "tool_use", "name": "Bash", "input": {"command": "make"}}
+    blocks = [call, {"type": "tool_result", "content": "ok\n" * 13 + "ok"}]
+    log = json.dumps({"type": "assistant", "message": {"content": blocks}}) + "\nplain\n"
+    monkeypatch.setattr("graphlemon.cli.lane_api.get", lambda *_, **__: log)
+    assert cli("lane", "log", "a") == "> Bash make\n" + "ok\n" * 12 + "(2 more lines with --raw)\nplain\n"
+    assert cli("lane", "log", "a", "--raw") == log
+
+
 def test_limits_and_skills(cli, tmp_path):
     assert re.search(r"per_day +usd +2\.5", cli("budget", "per_day", "--usd", "2.5"))
     assert "per_day" not in cli("budget", "per_day", "--usd", "none")

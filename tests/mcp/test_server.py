@@ -122,7 +122,9 @@ def test_the_protocol_needs_no_hub_and_a_tool_starts_one(client, home):
 
 
 def test_each_tool_reaches_the_hub(served, client, script, user_repo):  # noqa: F811
-    script.on("code", {"say": "one\ntwo", "exit": 30}, node="a")
+    script.on(
+        "code", {"say": 'one\n{"type": "assistant", "message": {"content": "two"}}', "exit": 30}, node="a"
+    )
     plan_id = client.call("plan_submit", title="T", content={})[1]["plan_id"]
     revision = client.call("plan_revise", plan_id=plan_id, content={"n": 2})[1]["revision_id"]
     client.call("lane_create", lane_id="a", brief="Go.", owned_paths=["a"], plan_revision_id=revision)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from graphlemon.agents.protocol import TERMINAL_CODES, event_of
@@ -12,6 +12,7 @@ Kind = Literal["message", "thinking", "tool_call", "tool_result", "notice", "res
 LONGEST_TEXT = 20_000
 LONGEST_TITLE = 160
 PATH_PARTS = 2
+RESULT_LINES = 12
 # Events that tell a reader nothing. Any other line that is not understood is shown as it is.
 SILENT = ("stream_event", "tool_progress", "turn.started", "item.updated", "acp.usage")
 
@@ -39,6 +40,22 @@ def entries(lines: Iterable[str]) -> Iterator[Entry]:
         yield from understood or ()
     if plain:
         yield Entry("text", text="\n".join(plain))
+
+
+def abridged(lines: Iterable[str]) -> Iterator[Entry]:
+    """What is shown where nothing folds: each entry has a title or a text, and long output is cut."""
+    for entry in entries(lines):
+        if entry.title:
+            yield replace(entry, title=f"> {entry.title}", text="")
+        shown = entry.text.split("\n")
+        if entry.kind in ("tool_result", "thinking") and len(shown) > RESULT_LINES:
+            shown[RESULT_LINES:] = [f"({len(shown) - RESULT_LINES} more lines with --raw)"]
+        if entry.kind == "text" or (entry.text and entry.kind != "tool_call"):
+            yield replace(entry, title="", text="\n".join(shown))
+
+
+def as_text(log: str) -> str:
+    return "\n".join(entry.title or entry.text for entry in abridged(log.split("\n")))
 
 
 def _understand(line: str) -> list[Entry] | None:

@@ -9,7 +9,7 @@ import typer
 
 from graphlemon.cli import inputs, lane_api
 from graphlemon.cli.lane_api import Actor, By, RevisionOption
-from graphlemon.cli.output import JsonOption, moment, say, show, table, tell
+from graphlemon.cli.output import JsonOption, RawOption, moment, say, show, table, tell
 from graphlemon.domain.errors import NotFound, Refusal
 
 lane = typer.Typer(no_args_is_help=True)
@@ -100,11 +100,14 @@ def log(
     lines: Annotated[
         int | None, typer.Option("--lines", "-n", min=1, max=999_999, help="Only the last lines.")
     ] = None,
+    raw: RawOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Print what a lane's agent said."""
+    from graphlemon.agents.transcript import as_text
+
     text = lane_api.get("/lanes/{}/log", lane_id, lines=lines)
-    tell({"lane_id": lane_id, "log": text}, as_json, text.removesuffix("\n"))
+    tell({"lane_id": lane_id, "log": text}, as_json, (text if raw else as_text(text)).removesuffix("\n"))
 
 
 @lane.command()

@@ -7,14 +7,12 @@ import typer
 
 from graphlemon.cli import connection, output
 
-RESULT_LINES = 12
-
 
 def logs(
     task: connection.TaskOrNewest = None,
     node: Annotated[str | None, typer.Argument(metavar="NODE", help="Only this node's logs.")] = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until it ends or blocks.")] = False,
-    raw: Annotated[bool, typer.Option("--raw", help="Print agents' events as they wrote them.")] = False,
+    raw: output.RawOption = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines.")] = False,
 ) -> None:
     client = connection.hub_for_reading()
@@ -52,7 +50,7 @@ class _Printer:
         self._unfinished.clear()
 
     def _print(self, heading: str, lines: list[str]) -> None:
-        from graphlemon.agents.transcript import entries
+        from graphlemon.agents.transcript import abridged
 
         if not lines:
             return
@@ -62,11 +60,5 @@ class _Printer:
         if self.raw:
             output.say("\n".join(lines))
             return
-        for entry in entries(lines):
-            if entry.title:
-                output.say(f"> {entry.title}", "red" if entry.is_error else None, bold=True)
-            shown = entry.text.split("\n")
-            if entry.kind in ("tool_result", "thinking") and len(shown) > RESULT_LINES:
-                shown[RESULT_LINES:] = [f"({len(shown) - RESULT_LINES} more lines with --raw)"]
-            if entry.kind == "text" or (entry.text and entry.kind != "tool_call"):
-                output.say("\n".join(shown), "red" if entry.is_error else None)
+        for entry in abridged(lines):
+            output.say(entry.title or entry.text, "red" if entry.is_error else None, bold=bool(entry.title))

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+RawOption = Annotated[bool, typer.Option("--raw", help="Print agents' events as they wrote them.")]
 
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[mK]")
 # Control codes but for tab and newline, the overrides of text direction, and lone surrogates.

@@ -5,6 +5,7 @@ from uuid import uuid4
 
 from pydantic import Field
 
+from graphlemon.agents.transcript import as_text
 from graphlemon.domain.errors import Conflict
 from graphlemon.mcp.session import Session
 from graphlemon.mcp.tool import Answer, Tools, Wait
@@ -46,7 +47,7 @@ async def lane_gate(hub: Session, lane_id: str) -> Answer:
 @tools.add("reads")
 async def lane_log(hub: Session, lane_id: str, lines: Annotated[int, Field(ge=1, le=10_000)] = 60) -> Answer:
     """The end of what a lane's agent printed."""
-    return f"The log of {lane_id} ends:", await hub.get("/lanes/{}/log", lane_id, lines=lines)
+    return f"The log of {lane_id} ends:", as_text(await hub.get("/lanes/{}/log", lane_id, lines=lines))
 
 
 @tools.add("reads")
