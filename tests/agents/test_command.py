@@ -36,6 +36,11 @@ def test_it_is_told_its_step_and_gets_its_placeholders(driver, review):
         driver.launch(AgentSettings(command=["{bin}"]))
 
 
+def test_a_leading_tilde_is_the_home_folder_in_every_word(driver):
+    launch = driver.launch(AgentSettings(command=["~/python", "~/agent.py", "a ~/b"]))
+    assert launch.argv == [f"{driver.folder}/python", f"{driver.folder}/agent.py", "a ~/b"]
+
+
 @pytest.mark.parametrize(
     ("script", "outcome"),
     [

@@ -28,8 +28,8 @@ def command_for(agent: AgentSettings, call: Call, context: Context, model: str) 
             f"The command of [agents.{call.agent}] uses {{bin}}, but the section sets no `bin`."
         )
     values = {"worktree": str(context.worktree), "model": model, "bin": agent.bin or ""}
-    program, *arguments = (PLACEHOLDER.sub(lambda match: values[match[1]], word) for word in command)
-    return [expand_home(program, context.environ), *arguments]
+    words = (PLACEHOLDER.sub(lambda match: values[match[1]], word) for word in command)
+    return [expand_home(word, context.environ) for word in words]
 
 
 def program_of(agent: AgentSettings) -> str:
@@ -41,8 +41,8 @@ def bare_command(agent: AgentSettings) -> list[str]:
     return [program_of(agent), *agent.command[1:]]
 
 
-def expand_home(program: str, environ: Mapping[str, str]) -> str:
-    return str(user_home(environ) / program[2:]) if program.startswith("~/") else program
+def expand_home(word: str, environ: Mapping[str, str]) -> str:
+    return f"{user_home(environ)}{word[1:]}" if word.startswith("~/") else word
 
 
 def user_home(environ: Mapping[str, str]) -> Path:
@@ -87,7 +87,7 @@ def installed(command: list[str], environ: Mapping[str, str], hint: str) -> list
     program = shutil.which(expand_home(command[0], environ), path=environ.get("PATH", os.defpath))
     if not program:
         raise Unavailable(f"The agent's program, {command[0]}, is not installed or not on PATH. {hint}")
-    return [str(Path(program).absolute()), *command[1:]]
+    return [str(Path(program).absolute()), *(expand_home(word, environ) for word in command[1:])]
 
 
 async def ask(command: list[str], env: Mapping[str, str], seconds: float = 30) -> tuple[int, str, str]:
