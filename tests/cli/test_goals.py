@@ -17,7 +17,7 @@ from graphlemon.store.tables.tasks import Node
 HOSTILE = "\x1b]0;owned\x07\x1b[2J[bold red]loud[/]"
 
 
-def test_a_goal_lands_and_can_be_read_forked_and_undone(cli, script, user_repo, tmp_path):
+def test_a_goal_lands_and_can_be_read_forked_and_undone(cli, script, user_repo, tmp_path, monkeypatch):
     script.goal().on("code", code(say=f"writing {HOSTILE}"))
     (user_repo / "draft.txt").write_text("mine")
     (tmp_path / "goal.md").write_bytes(f"\ufeffGreet {HOSTILE}\r\nwarmly".encode())
@@ -43,6 +43,11 @@ def test_a_goal_lands_and_can_be_read_forked_and_undone(cli, script, user_repo, 
     assert "The greeting." in cli("artifacts", task, "prd")
     assert "test_report" in cli("artifacts")
     assert str(user_repo) in cli("projects")
+    monkeypatch.setattr("webbrowser.open", lambda _: True)
+    monkeypatch.chdir(user_repo / "src")
+    assert f"&project={json.loads(cli('projects', '--json'))[0]['project_id']}" in cli("open")
+    monkeypatch.chdir(tmp_path)
+    assert "project=" not in cli("open")
     assert [node["node_id"] for node in json.loads(cli("cost", task, "--json"))["nodes"]] == [
         "plan",
         "hello",

@@ -49,9 +49,10 @@ def demo(
         task_id = client.request("POST", "/api/goals", goal)["task"]["task_id"]
         output.say(f"Goal: {project.GOAL}", bold=True, err=as_json)
         if watched:
-            output.say(f"Console: {client.link(f'/tasks/{task_id}')}\n")
+            link = client.link(f"/tasks/{task_id}")
+            output.say(f"Console: {link}\n")
             if not no_browser:
-                browse(client, f"/tasks/{task_id}")
+                browse(link)
         landed = progress.follow(client, f"/api/tasks/{task_id}", as_json)
         output.say(f"\nRepository: {repo}\nHome:       {home.root}", err=as_json)
         if landed:

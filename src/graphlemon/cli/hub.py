@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -98,17 +99,30 @@ def token(as_json: output.JsonOption = False) -> None:
 def open_console(
     task: Annotated[str | None, typer.Argument(metavar="TASK", help="Open this task's page.")] = None,
 ) -> None:
-    """Open the console in a browser, signed in, and print its link."""
+    """Open the console in a browser, signed in, and print its link. It opens on this folder's project."""
     client = connection.hub_for_reading()
-    page = f"/tasks/{connection.summary(client, task)['task']['task_id']}" if task else "/"
-    output.say(client.link(page))
-    browse(client, page)
+    if task:
+        link = client.link(f"/tasks/{connection.summary(client, task)['task']['task_id']}")
+    elif project_id := _project_here(client):
+        link = f"{client.link()}&project={project_id}"
+    else:
+        link = client.link()
+    output.say(link)
+    browse(link)
 
 
-def browse(client: HubClient, page: str) -> None:
+def _project_here(client: HubClient) -> str | None:
+    """Left to itself the console shows the project that it last showed, and a new goal would go there."""
+    projects = client.request("GET", "/api/projects")["items"]
+    ids = {Path(each["target_folder_path"]): each["project_id"] for each in projects}
+    here = Path.cwd()
+    return next((ids[folder] for folder in (here, *here.parents) if folder in ids), None)
+
+
+def browse(link: str) -> None:
     import webbrowser
 
     # With no desktop, `webbrowser` would run a text browser in this very terminal.
     desktop = ("DISPLAY", "WAYLAND_DISPLAY", "WSL_DISTRO_NAME", "BROWSER")
     if sys.platform == "darwin" or any(map(os.environ.get, desktop)):
-        webbrowser.open(client.link(page))
+        webbrowser.open(link)
