@@ -12,6 +12,7 @@ from support import commands
 from support.repos import git, make_repo
 from support.scripts import FAIL, PASS, code, plan, trace
 
+from graphlemon.cli import report
 from graphlemon.store.tables.tasks import Node
 
 HOSTILE = "\x1b]0;owned\x07\x1b[2J[bold red]loud[/]"
@@ -175,6 +176,10 @@ def test_a_lanes_events_are_printed_as_a_conversation(cli, monkeypatch):
     monkeypatch.setattr("graphlemon.cli.lane_api.get", lambda *_, **__: log)
     assert cli("lane", "log", "a") == "> Bash make\n" + "ok\n" * 12 + "(2 more lines with --raw)\nplain\n"
     assert cli("lane", "log", "a", "--raw") == log
+
+
+def test_tokens_with_no_cost_are_not_called_free():
+    assert report.spending({"calls": 1, "tokens": 9, "cost_usd": 0}).endswith("9 tokens; no cost reported")
 
 
 def test_limits_and_skills(cli, tmp_path):

@@ -214,7 +214,7 @@ def _show(found: Json) -> None:
 
 
 def _cells(score: Json) -> list[str]:
-    return [score["verdict"].replace("_", " "), output.duration(score["seconds"]), _cost(score)]
+    return [score["verdict"].replace("_", " "), output.duration(score["seconds"]), output.cost(score)]
 
 
 def _why(score: Json) -> str:
@@ -229,9 +229,10 @@ def _total_row(side: str, total: Json, scored: int) -> list[object]:
         f"{total[verdict]} ({total[verdict] / scored:.0%})"
         for verdict in ("solved", "wrongly_landed", "blocked")
     )
-    spent = [output.duration(total["seconds"]), f"{total['calls']:,}", f"{total['tokens']:,}", _cost(total)]
+    spent = [
+        output.duration(total["seconds"]),
+        f"{total['calls']:,}",
+        f"{total['tokens']:,}",
+        output.cost(total),
+    ]
     return [side, solved, total["solved_alone"], wrong, blocked, *spent]
-
-
-def _cost(spent: Json) -> str:
-    return output.dollars(spent["cost_usd"]) if spent["cost_usd"] else "-"

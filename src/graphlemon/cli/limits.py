@@ -39,10 +39,7 @@ def _print_cost(spent: dict[str, Any]) -> None:
     for kind, key in (("day", "day"), ("task", "short_id"), ("node", "node_id")):
         if items := spent.get(f"{kind}s"):
             output.say()
-            rows = [
-                (each[key], each["calls"], f"{each['tokens']:,}", output.dollars(each["cost_usd"]))
-                for each in items
-            ]
+            rows = [(each[key], each["calls"], f"{each['tokens']:,}", output.cost(each)) for each in items]
             output.table((kind, "calls", "tokens", "cost"), rows)
 
 

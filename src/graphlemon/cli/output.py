@@ -82,6 +82,11 @@ def dollars(amount: float) -> str:
     return f"${amount:,.2f}" if amount == 0 or amount >= 0.1 else f"${amount:.3f}"
 
 
+def cost(spent: dict[str, Any]) -> str:
+    """Codex and plain programs report no cost, which is not the same as none."""
+    return dollars(spent["cost_usd"]) if spent["cost_usd"] else "-"
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

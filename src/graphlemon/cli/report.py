@@ -52,7 +52,10 @@ def spending(spend: dict[str, Any]) -> str:
     calls = count(spend["calls"], "agent call")
     if not spend["tokens"] and not spend["cost_usd"]:
         return f"{calls}; no tokens or cost reported"
-    return f"{calls}, {count(spend['tokens'], 'token')}, {dollars(spend['cost_usd'])} at list price"
+    used = f"{calls}, {count(spend['tokens'], 'token')}"
+    if not spend["cost_usd"]:
+        return f"{used}; no cost reported"
+    return f"{used}, {dollars(spend['cost_usd'])} at list price"
 
 
 def print_plan(summary: Summary) -> None:

@@ -35,7 +35,7 @@ def _print_status(about: dict[str, Any]) -> None:
             task["short_id"],
             task["project"],
             report.state(task),
-            output.dollars(task["cost_usd"]),
+            output.cost(task),
             task["goal_text"],
         )
         for task in about["tasks"]
