@@ -39,6 +39,9 @@ def test_racing_commands_share_one_hub_that_stop_ends(cli, home):
     assert "cannot go with" in cli("serve", "--detach", "--fd=0", status=1)
     assert "has stopped" in cli("stop")
     assert not home.address.exists() and "No hub" in cli("stop")
+    assert "without being stopped" not in cli("status")
+    home.address.write_bytes(other.address.read_bytes())
+    assert "without being stopped" in cli("status")
 
 
 def test_a_taken_port_is_named_or_passed_over(home):

@@ -16,13 +16,19 @@ def status(as_json: output.JsonOption = False) -> None:
     try:
         about = {"running": True, **client.request("GET", "/api/hub"), "url": client.url}
     except NoHub:
-        about = {"running": False, "paused": client.home.paused.exists(), "counts": {}, "tasks": []}
+        # A hub that was stopped removes its address; one that crashed could not.
+        left = {"paused": client.home.paused.exists(), "crashed": client.home.address.exists()}
+        about = {"running": False, **left, "counts": {}, "tasks": []}
     output.show(about, as_json, _print_status)
 
 
 def _print_status(about: dict[str, Any]) -> None:
     if not about["running"]:
-        work = " and resumes its unfinished work" if about["paused"] else ""
+        if about["crashed"]:
+            output.say(
+                "The last hub ended without being stopped, so its agents may still be working.", "yellow"
+            )
+        work = " and resumes its unfinished work" if about["paused"] or about["crashed"] else ""
         return output.say(f"No hub is running. `graphlemon serve --detach` starts one{work}.")
     total = output.count(sum(about["counts"].values()), "task")
     output.say(f"Hub at {about['url']} (pid {about['pid']}), {total}")
