@@ -79,7 +79,7 @@ def test_a_task_that_needs_a_person_exits_1_and_is_steered(cli, home, script, us
 
     waiting = json.loads(cli("run", "Later", "--repo", user_repo, "--after", task, "--detach", "--json"))
     assert "cancelled" in cli("cancel", waiting["short_id"])
-    cli("approve", task)
+    assert f"graphlemon watch {task}" in cli("approve", task)
     assert "Landed" in cli("watch", task)
 
     # A hub that is up, but cannot describe the task, is reported and not waited for.

@@ -59,7 +59,9 @@ def run(
         plain = f"{output.safe(body['target_folder_path'])} is not a git repository."
         question = f"{plain} Make it one, and commit its files (less ignored ones and .env*)?"
         if not output.is_interactive() or not typer.confirm(question):
-            raise Refusal(f"{plain} Run `git init` there, or add --init.", code=refusal.code) from None
+            raise Refusal(
+                f"{plain} Add --init to make it one, with its files as the first commit.", code=refusal.code
+            ) from None
         started = client.request("POST", "/api/goals", {**body, "init_git_if_missing": True})
     _announce(client, started, err=as_json)
     see_through(client, started["task"], detach, as_json)
@@ -74,9 +76,13 @@ def watch(task: connection.TaskOrNewest = None, as_json: output.JsonOption = Fal
 
 def see_through(client: HubClient, task: dict[str, Any], detach: bool, as_json: bool) -> None:
     if detach:
-        output.tell(task, as_json, f"Follow it with `graphlemon watch {task['short_id']}`.")
+        output.tell(task, as_json, how_to_follow(task))
     elif not progress.follow(client, connection.task_path(client, task["task_id"]), as_json):
         raise typer.Exit(1)
+
+
+def how_to_follow(task: dict[str, Any]) -> str:
+    return f"Follow it with `graphlemon watch {task['short_id']}`."
 
 
 def _announce(client: HubClient, started: dict[str, Any], err: bool) -> None:

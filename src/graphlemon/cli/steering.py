@@ -11,7 +11,7 @@ import typer
 from graphlemon.cli import connection, inputs, output, report
 from graphlemon.cli.connection import TaskArgument
 from graphlemon.cli.output import JsonOption
-from graphlemon.cli.run import see_through
+from graphlemon.cli.run import how_to_follow, see_through
 from graphlemon.client.hub_client import segment
 from graphlemon.domain.errors import NotFound
 
@@ -32,7 +32,8 @@ def _post(task: str, action: str, **body: Any) -> Any:
 
 
 def _print_state(task: dict[str, Any]) -> None:
-    output.say(f"Task {task['short_id']} is {report.state(task)}.")
+    follow = "" if task["status"] in report.SETTLED else f" {how_to_follow(task)}"
+    output.say(f"Task {task['short_id']} is {report.state(task)}.{follow}")
 
 
 def approve(task: TaskArgument, as_json: JsonOption = False) -> None:
