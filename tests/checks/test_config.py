@@ -67,6 +67,7 @@ async def test_other_sections_load_and_expectations_are_held_to_the_output():
         ({"graphlemon.toml": '[checks]\nname = "a"\ncommand = ["make"]'}, "a `[[checks]]` table"),
         ({"graphlemon.toml": 'setup = ["npm", "ci"]'}, "setup: give a list of commands"),
         ({"graphlemon.toml": '[[checks]]\nname = "a"\ncommand = "pytest -q"'}, '["pytest", "-q"]'),
+        ({"graphlemon.toml": 'setup = [["npm ci"]]'}, "each word its own argument"),
         ({"graphlemon.toml": '[[checks]]\nname = "a"\ncommand = []'}, "0.command: a command starts"),
         ({"graphlemon.toml": f"[[checks]]\n{UNIT}" * 2}, "'unit' is used 2 times"),
         ({"graphlemon.toml": 'copy = ["../.env"]'}, "not inside the repository"),

@@ -38,6 +38,10 @@ def _arguments(value: Any) -> Any:
         )
     if isinstance(value, list) and (not value or not str(value[0]).strip()):
         raise ValueError('a command starts with its program, such as ["pytest", "-q"]')
+    if isinstance(value, list) and re.fullmatch(r"[^/\s]+ [^/]+", str(value[0])):
+        raise ValueError(
+            f"{value[0]!r} would be taken for one program's name; make each word its own argument"
+        )
     if isinstance(value, list) and any("\0" in str(word) for word in value):
         raise ValueError("an argument cannot hold a NUL character; remove it")
     return value
