@@ -15,6 +15,16 @@ async def test_fault_18_the_billing_mode_is_known_before_anything_is_spent(tmp_p
     assert server.requests == []
 
 
+def test_the_billing_advice_says_where_the_key_is_set(tmp_path):
+    key, home = {"ANTHROPIC_API_KEY": "dummy"}, {"HOME": str(tmp_path)}
+    agent = AgentSettings(kind="claude", command=["claude"])
+    assert "unset it" in billing_mode(agent, home | key)
+    assert "from config.toml" in billing_mode(agent.model_copy(update={"env": key}), home)
+    (tmp_path / ".claude").mkdir()
+    (tmp_path / ".claude/settings.json").write_text('{"apiKeyHelper": "true"}')
+    assert f"from {tmp_path}/.claude/settings.json" in billing_mode(agent, home)
+
+
 async def test_no_login(tmp_path, server):
     for cli in (agent_clis.claude(tmp_path, server), agent_clis.codex(tmp_path, server)):
         del cli.agent.env["ANTHROPIC_API_KEY" if cli.agent.kind == "claude" else "OPENAI_API_KEY"]

@@ -51,6 +51,7 @@ class Account:
         chosen = [cloud for flag, cloud in CLOUDS.items() if _is_on(self.in_force.get(flag))]
         self.cloud, variables, store = chosen[0] if chosen else ("", (), "")
         self.env = own | own_environment(agent, environ, *variables)
+        self._configured = agent.env
         self.readable = [self.folder, self.home / ".claude.json"]
         if store:
             self.readable += [
@@ -74,11 +75,16 @@ class Account:
         if self.key:
             return "api_key", (
                 f"Claude Code bills per token, because {self.key} is set; "
-                "to use a subscription, unset it and restart the hub."
+                f"to use a subscription, {self._how_to_drop(self.key)}."
             )
         if not self.uses_stored_login:
             return "subscription", "Claude Code uses the subscription behind CLAUDE_CODE_OAUTH_TOKEN."
         return "unknown", "Claude Code uses the account you logged in with; no API key is set."
+
+    def _how_to_drop(self, key: str) -> str:
+        if key not in self.env:
+            return f"remove it from {self.folder / 'settings.json'}"
+        return "remove it from config.toml" if key in self._configured else "unset it and restart the hub"
 
 
 def _is_on(value: object) -> bool:
