@@ -151,6 +151,17 @@ async def test_fault_05_with_the_sandbox_off_it_is_caught_and_named(runner, deed
     assert isinstance(outcome, o.Violated) and named.format(repo=runner.repo) in outcome.detail
 
 
+@pytest.mark.parametrize("granted", [".", ".git/refs"])
+@pytest.mark.parametrize("in_folder", [True, False])
+async def test_a_write_to_git_that_a_grant_lets_through_is_caught(confined, tmp_path, granted, in_folder):
+    repo, folder = confined.repo, tmp_path / "lane" if in_folder else None
+    if folder:
+        git(repo, "worktree", "add", "-q", folder)
+    confined.configure(sandbox={"writable": [repo / granted]})
+    outcome = (await confined.run(f"set -x; {REAL_GIT} tag v1", folder=folder)).outcome
+    assert isinstance(outcome, o.Violated) and "refs/tags/v1" in outcome.detail
+
+
 async def test_what_the_user_does_meanwhile_is_not_blamed_on_the_agent(runner):
     runner.configure(sandbox={"enabled": False})
     write(runner.repo, {"notes.txt": "mine"})

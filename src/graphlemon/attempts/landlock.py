@@ -106,5 +106,5 @@ def _allow(ruleset: int, paths: Iterable[str], rights: int) -> None:
             # It fails for a path on a file system that Landlock does not cover, which then needs no rule.
             kernel.syscall(ADD_RULE, ruleset, PATH_BENEATH, struct.pack("=Qi", rights, descriptor), 0)
             kernel.close(descriptor)
-        elif ctypes.get_errno() not in (errno.ENOENT, errno.ENOTDIR, errno.EACCES):
+        elif ctypes.get_errno() not in (errno.ENOENT, errno.ENOTDIR, errno.EACCES, errno.EPERM):
             checked(descriptor)

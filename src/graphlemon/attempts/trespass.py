@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from graphlemon.attempts import git_guard
+from graphlemon.attempts import git_guard, policy
 from graphlemon.attempts.record import load, save
 from graphlemon.attempts.site import Site
 from graphlemon.domain.outcomes import Violated
@@ -32,15 +32,23 @@ class Before(Value):
 async def note_start(site: Site, writable: Sequence[Path]) -> None:
     """`writable` is what the agent may write to beyond its tree."""
     repo = site.repo
-    if not repo or (site.worktree and site.confined):
+    if not repo:
         return
+    exposed = not site.confined or _reaches(repo.git_dir, site, writable)
+    if site.worktree and not exposed:
+        return
+    held, surroundings = await _look(repo, site.path) if exposed else (None, None)
+    link = git_guard.link_of(site.path)
+    save(site.record.start, Before(link=link, boundary=held, surroundings=surroundings))
+
+
+def _reaches(git_dir: Path, site: Site, writable: Sequence[Path]) -> bool:
+    """Whether the sandbox lets the agent write to any of it."""
     # In the main checkout `.git` is inside the writable tree, and Landlock cannot take part of a tree back.
-    granted = (site.path, *(path.resolve() for path in (*writable, *site.settings.sandbox.writable)))
-    before = Before(link=git_guard.link_of(site.path))
-    if not site.confined or any(map(repo.git_dir.is_relative_to, granted)):
-        held, surroundings = await _look(repo, site.path)
-        before = Before(link=before.link, boundary=held, surroundings=surroundings)
-    save(site.record.start, before)
+    granted = map(os.path.realpath, (*writable, *site.settings.sandbox.writable))
+    folders = (str(path).rstrip("/") + "/" for path in (site.path, *policy.devices(), *granted))
+    guarded = f"{git_dir}/"
+    return any(guarded.startswith(folder) or folder.startswith(guarded) for folder in folders)
 
 
 async def found(site: Site) -> Violated | None:
