@@ -27,6 +27,17 @@ async def test_a_snapshot_leaves_head_and_index_alone(repo, base):
     assert (repo.git_dir / "index").read_bytes() == index and await repo.resolve("HEAD") == base
 
 
+async def test_a_snapshot_lacks_nothing_that_is_committed_as_it_begins(repo, base, script, monkeypatch):
+    write(repo.path, {"a.txt": "committed", "new": "x"})
+    real = shutil.which("git")
+    commits = f'{real} -C "$2" commit -qam Meanwhile >/dev/null'
+    wrapper = script("git", f'case "$*" in *" status "*) {commits};; esac; exec {real} "$@"')
+    monkeypatch.setenv("PATH", str(wrapper.parent), prepend=":")
+    snapshot = await folders.snapshot_folder(repo, repo.path, REF)
+    assert await repo.changed(base, snapshot) == ["a.txt", "new"]
+    assert await repo.changed("HEAD", snapshot) == ["new"]
+
+
 @pytest.mark.parametrize("command", ["add .", "commit -qam x", "checkout -qb other", "checkout -q --detach"])
 async def test_fault_05_the_boundary_sees_git_writes_and_not_edits(lane, command):
     before = folders.boundary(lane)

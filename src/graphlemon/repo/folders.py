@@ -11,6 +11,7 @@ from graphlemon.repo import merging, staging
 from graphlemon.repo.git import GitError, call, run, split, threaded
 from graphlemon.repo.landing import LandingRefused, move
 from graphlemon.repo.leftovers import remove
+from graphlemon.repo.objects import Objects
 from graphlemon.repo.repository import Repo, branch_of, find
 
 
@@ -27,9 +28,12 @@ def snapshot_folder(repo: Repo, folder: Path, ref: str, message: str = "The fold
     """The folder's files as a child of its HEAD, or HEAD itself if it is clean, kept at `ref`."""
     checkout = _checkout(repo, folder)
     objects = checkout.objects
-    head = objects.resolve("HEAD") or objects.empty_commit()
-    own_index = staging.scratch_index(checkout.own_dir / "index")
-    tree = staging.tree_of_files(checkout.path, {}, objects, head, lambda _: False, own_index)
+    head = ""
+    # git says how the files differ from HEAD as it finds it, and the user may commit at any moment.
+    while (now := _head(objects)) != head:
+        head = now
+        own_index = staging.scratch_index(checkout.own_dir / "index")
+        tree = staging.tree_of_files(checkout.path, {}, objects, head, lambda _: False, own_index)
     commit = objects.child(head, tree, message)
     repo.objects.update_refs({ref: commit})
     return commit
@@ -46,7 +50,7 @@ def commit_part(
 ) -> str:
     """HEAD, the `earlier` commits, and of the snapshot only the `part` of what changed. Kept at any `ref`."""
     objects = checkout.objects
-    head = onto = objects.resolve("HEAD") or objects.empty_commit()
+    head = onto = _head(objects)
     for commit in earlier:
         merged = merging.merge(checkout.path, objects, onto, commit, "Bring in earlier lanes", None)
         onto = onto if merged.conflicts else merged.commit
@@ -132,7 +136,7 @@ def unmerged(repo: Repo, branch: str) -> list[str]:
     """The branch's commits whose patches HEAD lacks, oldest first."""
     if not (tip := repo.objects.resolve(f"refs/heads/{branch}")):
         return []
-    head = repo.objects.resolve("HEAD") or repo.objects.empty_commit()
+    head = _head(repo.objects)
     return [row[2:] for row in run(repo.path, "cherry", head, tip).split("\n") if row.startswith("+")]
 
 
@@ -140,6 +144,10 @@ def unmerged(repo: Repo, branch: str) -> list[str]:
 def _staged(folder: Path, _index_digest: bytes | None) -> str:
     """git is asked again only when the index's bytes have changed."""
     return hashlib.sha256(call(folder, "ls-files", "-z", "--stage", "-v").stdout).hexdigest()
+
+
+def _head(objects: Objects) -> str:
+    return objects.resolve("HEAD") or objects.empty_commit()
 
 
 def _checkout(repo: Repo, folder: Path) -> Repo:
