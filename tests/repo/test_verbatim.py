@@ -34,7 +34,7 @@ async def test_plain_files_are_stored_and_doubtful_ones_are_left_to_git(repo, ba
         assert verbatim.entries(repo.path, repo.objects, tree, ["new/plain", doubtful]) is None
 
 
-@pytest.mark.parametrize("where", ["top", "folder", "ignored", "info", "user", "setting"])
+@pytest.mark.parametrize("where", ["top", "folder", "ignored", "info", "user", "setting", "quoted"])
 async def test_a_filter_is_applied_wherever_it_is_asked_for(repo, tmp_path, monkeypatch, where):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     git(repo.path, "config", "filter.shout.clean", "tr a-z A-Z")
@@ -45,6 +45,8 @@ async def test_a_filter_is_applied_wherever_it_is_asked_for(repo, tmp_path, monk
             write(repo.path, {".git/info/exclude": ".gitattributes\n", "src/.gitattributes": SHOUT})
         case "info":
             write(repo.git_dir, {"info/attributes": SHOUT})
+        case "quoted":
+            write(repo.git_dir, {"info/attributes": '"*.py"filter=shout\n'})
         case "user":
             write(tmp_path, {"config/git/attributes": SHOUT})
         case "setting":

@@ -21,7 +21,7 @@ _MOST_BYTES = 1 << 20
 _EXECUTABLE = "100755"
 _SETTINGS_MEMORY_SECONDS = 30
 # The other attributes that change content concern only carriage returns.
-_CONVERTS = re.compile(rb"\s(filter=|working-tree-encoding=|ident\b)")
+_CONVERTS = re.compile(rb"filter=|working-tree-encoding=|\bident\b")
 # git refuses some names, which other file systems would take for `.git`.
 _DOUBTFUL_NAME = re.compile(r"(?i)(^|/)\.git|[^ -}]|[\\:]")
 
