@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support.repos import commit, git, make_repo, write
 
 from graphlemon.domain.errors import Refusal, Unavailable
-from graphlemon.repo import sessions
+from graphlemon.repo import contents, sessions
 from graphlemon.repo.git import GitError
 from graphlemon.repo.git import git as run_git
 from graphlemon.repo.landing import advance, landing_commit
@@ -34,6 +34,31 @@ async def test_a_repository_made_again_at_one_path_is_read_afresh(repo, base):
     make_repo(repo.path, {"new": "x"})
     again = await Repo.open(repo.path)
     assert await again.files(await again.tip("main")) == ["new"]
+
+
+async def test_a_repository_that_moved_and_left_a_link_is_found_where_it_is(repo, tmp_path):
+    repo.path.rename(tmp_path / "moved")
+    repo.path.symlink_to(tmp_path / "moved")
+    assert await (await Repo.open(repo.path)).ensure_state_folder() == tmp_path / "moved/.graphlemon"
+
+
+async def test_a_repository_keeps_its_locks_however_many_worktrees_are_opened(repo, tmp_path):
+    for name in map(str, range(300)):
+        own_dir = repo.git_dir / "worktrees" / name
+        write(tmp_path / name, {".git": f"gitdir: {own_dir}\n"})
+        write(own_dir, {"gitdir": f"{tmp_path / name}/.git\n"})
+        await Repo.open(tmp_path / name)
+    assert (await Repo.open(repo.path)).worktrees_lock is repo.worktrees_lock
+
+
+async def test_the_versions_of_a_large_folder_are_not_all_kept_in_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(contents, "_MOST_ENTRIES", 1000)
+    objects = (await Repo.open(make_repo(tmp_path / "large"))).objects
+    file, empty = contents.Entry(contents.FILE, objects.write("blob", b"")), objects.write("tree", b"")
+    trees = [objects.edited(empty, {f"{version}-{n}": file for n in range(400)}) for version in range(3)]
+    first, _, last = map(objects.tree, trees)
+    assert objects.tree(trees[2]) is last
+    assert objects.tree(trees[0]) is not first and objects.tree(trees[0]) == first
 
 
 async def test_missing_git_says_how_to_get_it(tmp_path, monkeypatch):

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import secrets
+import sys
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,11 +12,13 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from graphlemon.repo.git import GitError
+from graphlemon.repo.recent import Recent
 from graphlemon.repo.sessions import line, session
 
 FILE, TREE, SUBMODULE = "100644", "40000", "160000"
 
 _MOST_JUST_WRITTEN = 64
+_MOST_ENTRIES = 200_000  # About 50 MB.
 
 
 class Entry(NamedTuple):
@@ -36,8 +39,8 @@ class Contents:
     def __init__(self, git_dir: Path, algorithm: str) -> None:
         self.id_bytes = hashlib.new(algorithm).digest_size
         self.commit = lru_cache(maxsize=2048)(self._read_commit)
-        self.tree = lru_cache(maxsize=8192)(self._read_tree)
-        self.landmarks = lru_cache(maxsize=8192)(self._find_landmarks)
+        self.tree = Recent(self._read_tree, _MOST_ENTRIES).get
+        self.landmarks = Recent(self._find_landmarks, _MOST_ENTRIES).get
         self._git_dir = git_dir
         self._algorithm = algorithm
         self._just_written: dict[str, bytes] = {}  # Trees and commits, which are about to be read.
@@ -73,7 +76,7 @@ class Contents:
             end = body.index(0, at)
             mode, _, file = os.fsdecode(body[at:end]).partition(" ")
             at = end + 1 + self.id_bytes
-            entries[file] = Entry(mode.lstrip("0"), body[end + 1 : at].hex())
+            entries[file] = Entry(sys.intern(mode.lstrip("0")), body[end + 1 : at].hex())
         return entries
 
     def _find_landmarks(self, tree: str) -> Tree:

@@ -7,8 +7,9 @@ import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from graphlemon.domain.errors import Refusal, Unavailable
 from graphlemon.repo import merging, staging
@@ -26,6 +27,8 @@ _DIFF = (
 )
 _MOST_FOUND = 128
 _found: dict[object, "Repo"] = {}
+_in_use: WeakValueDictionary[object, "Repo"] = WeakValueDictionary()
+_in_use_lock = threading.Lock()
 
 
 class NotARepository(Refusal):
@@ -229,7 +232,8 @@ def find(path: Path | str) -> Repo:
 
 def _recall(path: Path | str) -> Repo | None:
     repo = _found.get(_identity(path))
-    return repo if repo and repo.own_dir.exists() else None
+    # A folder that has moved keeps its identity, if a link is left in its place.
+    return repo if repo and repo.own_dir.exists() and os.path.realpath(path) == str(repo.path) else None
 
 
 def _identity(path: Path | str) -> object:
@@ -273,9 +277,11 @@ def _discover(folder: Path) -> Repo:
     return _repo(top, Path(own_dir), Path(git_dir), algorithm)
 
 
-@lru_cache(maxsize=128)
 def _repo(path: Path, own_dir: Path, git_dir: Path, algorithm: str) -> Repo:
-    return Repo(path, own_dir, git_dir, algorithm)
+    """The same one for as long as anyone uses it, or its locks would keep nobody out."""
+    key = path, own_dir, git_dir, algorithm
+    with _in_use_lock:
+        return _in_use.setdefault(key, Repo(*key))
 
 
 @cache
