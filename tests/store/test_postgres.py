@@ -4,7 +4,7 @@ import threading
 from contextlib import closing, suppress
 
 import pytest
-from sqlalchemy import text
+from sqlalchemy import func, select, text
 from sqlalchemy.exc import DBAPIError, IntegrityError, OperationalError
 from support.clusters import free_port
 from support.hubs import running_hub
@@ -36,7 +36,7 @@ def add_project(db, name):
 
 
 def drop_connection(postgres, db):
-    postgres.query(f"SELECT pg_terminate_backend({db.scalar(text('SELECT pg_backend_pid()'))}, 60000)")
+    postgres.query(f"SELECT pg_terminate_backend({db.scalar(select(func.pg_backend_pid()))}, 60000)")
 
 
 def test_a_bad_url_is_explained_without_its_password(postgres):
@@ -92,6 +92,17 @@ def test_a_hub_that_lost_the_store_to_another_writes_nothing(postgres, url, db, 
             with pytest.raises(OperationalError, match="Another hub"):
                 add_project(db, "late")
         assert usurper.count(Project) == 0
+
+
+def test_a_hub_that_gets_the_store_back_reads_what_another_wrote_meanwhile(postgres, url, db):
+    add_project(db, "one")
+    assert (db.get(Project, "two"), db.count(Project)) == (None, 1)
+    drop_connection(postgres, db)
+    with closing(Database(url, now, exclusive=True)) as other:
+        other.update(Project, "one", name="renamed")
+        add_project(other, "two")
+    with db.transaction():
+        assert (db.need(Project, "one").name, db.count(Project)) == ("renamed", 2) and db.get(Project, "two")
 
 
 def test_a_restart_of_the_server_is_waited_out():

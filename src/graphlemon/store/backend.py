@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, cast
 
 import sqlalchemy as sql
@@ -21,6 +22,8 @@ class Backend(ABC):
     """Statements commit by themselves, unless they come between `begin` and `commit`."""
 
     connection: Connection
+    # Called when the line to a server goes dead. Its lock goes too, so others may write until it is back.
+    on_loss: Callable[[], None] = staticmethod(lambda: None)
 
     @abstractmethod
     def begin(self) -> None: ...

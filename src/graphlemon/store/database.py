@@ -38,6 +38,7 @@ class Database:
         self._events: list[Event] | None = None  # A list while a transaction is open.
         self._known = Known(trusted=exclusive)
         self._backend = open_backend(url, exclusive=exclusive)
+        self._backend.on_loss = self._known.forget
         self.is_sqlite = self._backend.connection.dialect.name == "sqlite"
         try:
             with self.transaction():
@@ -103,6 +104,9 @@ class Database:
     def rows(self, statement: Executable | Prepared, parameters: Json | None = None) -> Sequence[Any]:
         self._known.before(statement.statement if isinstance(statement, Prepared) else statement)
         return self._rows(statement, parameters or {})
+
+    def row(self, statement: Executable | Prepared, parameters: Json | None = None) -> Any | None:
+        return next(iter(self.rows(statement, parameters)), None)
 
     def scalars(self, statement: Executable | Prepared, parameters: Json | None = None) -> list[Any]:
         return [row[0] for row in self.rows(statement, parameters)]

@@ -70,8 +70,11 @@ class Postgres(Backend):
         try:
             return self.connection.execute(statement, parameters)
         except DBAPIError as error:
+            if not error.connection_invalidated:
+                raise
             # A write may have been committed before the line went dead, so it is never sent twice.
-            if not error.connection_invalidated or not (statement is _BEGIN or statement.is_select):
+            if not (statement is _BEGIN or statement.is_select):
+                self.on_loss()
                 raise
         self._reconnect()
         return self.connection.execute(statement, parameters)
@@ -96,6 +99,7 @@ class Postgres(Backend):
 
     def _reconnect(self) -> None:
         """Blocks through a short outage, such as a restart: the hub can do nothing without its store."""
+        self.on_loss()
         if self._down_since is None:
             self._down_since = time.monotonic()
             log.warning("The connection to %s was lost; reconnecting", self.name)
