@@ -68,13 +68,13 @@ def _failed_lanes(hub: Hub) -> Spells:
 def _ready_plans(hub: Hub) -> Spells:
     bound = select(Lane.plan_revision_id).where(Lane.task_id.is_(None), Lane.plan_revision_id.is_not(None))
     complete = bound.except_(bound.where(Lane.status != LaneStatus.COMPLETED))
-    for revision_id in list(hub.db.execute(complete).scalars()):
+    for revision_id in hub.db.scalars(complete):
         yield revision_id, Notice(_plan_title(hub, revision_id), "All of its lanes are completed.")
 
 
 def _open_findings(hub: Hub) -> Spells:
     read = select(Verification.plan_revision_id).join(Finding).where(Finding.state == "open").distinct()
-    for revision_id in list(hub.db.execute(read).scalars()):
+    for revision_id in hub.db.scalars(read):
         if (latest := records.latest(hub, revision_id, "reader")) and latest.status == "succeeded":
             yield revision_id, Notice(_plan_title(hub, revision_id), "It has findings to adjudicate.")
 

@@ -34,7 +34,7 @@ async def run(hub: Hub, owner: Owner, key: str, place: Place, work: Work) -> Fin
 
 
 def find(hub: Hub, key: str) -> Attempt | None:
-    return next(iter(hub.db.rows(_BY_KEY, {"key": key})), None)
+    return hub.db.row(_BY_KEY, {"key": key})
 
 
 def begin(hub: Hub, owner: Owner, key: str, place: Place, work: Work, **columns: Any) -> Attempt:

@@ -10,7 +10,7 @@ from graphlemon.engine import alerts, bugs, projects
 from graphlemon.engine.hub import Hub
 from graphlemon.engine.tasks import lifecycle
 from graphlemon.store.journal import Journal
-from graphlemon.store.tables.base import as_dict
+from graphlemon.store.tables.base import as_dict, as_dicts
 from graphlemon.store.tables.deployments import Deployment, HealthSignal
 from graphlemon.store.tables.tasks import Bug, Task
 
@@ -30,7 +30,7 @@ async def standing_by(hub: Hub) -> AsyncIterator[None]:
 
 def listing(hub: Hub, limit: int, offset: int) -> Json:
     rows = hub.db.all(Deployment, order=Deployment.deployment_id.desc(), limit=limit, offset=offset)
-    return {"items": list(map(as_dict, rows)), "total": hub.db.count(Deployment)}
+    return {"items": as_dicts(rows), "total": hub.db.count(Deployment)}
 
 
 def detail(hub: Hub, deployment_id: str) -> Json:
@@ -38,7 +38,7 @@ def detail(hub: Hub, deployment_id: str) -> Json:
     signals = hub.db.all(
         HealthSignal, HealthSignal.deployment_id == deployment_id, order=HealthSignal.sampled_at
     )
-    return {"deployment": as_dict(deployment), "signals": list(map(as_dict, signals))}
+    return {"deployment": as_dict(deployment), "signals": as_dicts(signals)}
 
 
 def finalize(hub: Hub, deployment_id: str) -> Rollout:

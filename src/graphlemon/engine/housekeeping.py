@@ -70,7 +70,7 @@ async def purge_logs(hub: Hub) -> None:
 async def drop_refs(hub: Hub) -> None:
     """Let git forget the trees of work that ended before the retention. Unfinished work keeps its own."""
     folders = select(Project.target_folder_path).union(select(Lane.repo).where(Lane.repo.is_not(None)))
-    for folder in list(hub.db.execute(folders).scalars()):
+    for folder in hub.db.scalars(folders):
         try:
             await _drop_refs_in(hub, await Repo.open(Path(folder)))
         except (Refusal, GitError, OSError) as error:

@@ -12,7 +12,7 @@ from graphlemon.engine.hub import Hub
 from graphlemon.engine.lanes import approvals, records, views
 from graphlemon.engine.verification import records as verification
 from graphlemon.store.prepared import Prepared
-from graphlemon.store.tables.base import as_dict
+from graphlemon.store.tables.base import as_dict, as_dicts
 from graphlemon.store.tables.lanes import Approval, Finding, Lane, Plan, Revision, Verification
 from graphlemon.store.tables.limits import QuotaWait
 from graphlemon.store.tables.tasks import Task
@@ -20,7 +20,7 @@ from graphlemon.store.tables.tasks import Task
 
 def pending(hub: Hub) -> Json:
     waiting = hub.db.all(Approval, approvals.IS_OPEN, order=Approval.requested_at)
-    lists = {name: list(map(as_dict, hub.db.rows(statement))) for name, statement in _lists().items()}
+    lists = {name: as_dicts(hub.db.rows(statement)) for name, statement in _lists().items()}
     return {"waiting_approval": [_waiting(hub, approval) for approval in waiting], **lists}
 
 

@@ -5,7 +5,7 @@ from fastapi import Response
 from graphlemon.api.bodies import ProfileImport, Rollback, SkillUpdate
 from graphlemon.api.context import HubDep, new_router, reply
 from graphlemon.engine import profiles, skills
-from graphlemon.store.tables.base import as_dict
+from graphlemon.store.tables.base import as_dict, as_dicts
 
 router = new_router("skills", "/api")
 
@@ -30,7 +30,7 @@ async def import_profile(hub: HubDep, body: ProfileImport) -> Response:
 @router.get("/skills/{skill_id}/audit")
 async def audit_skill(hub: HubDep, skill_id: str) -> Response:
     """The skill's iterations, oldest first."""
-    return reply(list(map(as_dict, skills.audit(hub, skill_id))))
+    return reply(as_dicts(skills.audit(hub, skill_id)))
 
 
 @router.post("/skills/{skill_id}/update")

@@ -9,6 +9,7 @@ from graphlemon.api.context import HubDep, new_router, reply
 from graphlemon.api.routes.common import STARTS_WORK, TaskDep
 from graphlemon.engine.restore import restore
 from graphlemon.engine.tasks import forks, steering
+from graphlemon.engine.tasks.undo import undo
 from graphlemon.store.tables.base import as_dict
 
 router = new_router("steering", "/api")
@@ -40,7 +41,7 @@ async def revise_task(hub: HubDep, task: TaskDep, body: Comment) -> Response:
 @router.post("/tasks/{task_id}/undo")
 async def undo_task(hub: HubDep, task: TaskDep) -> Response:
     """Revert the task's landing with a new commit."""
-    return reply(as_dict(await steering.undo(hub, task.task_id)))
+    return reply(as_dict(await undo(hub, task.task_id)))
 
 
 @router.post("/tasks/{task_id}/route")

@@ -13,7 +13,7 @@ from graphlemon.store.tables.base import as_dicts
 from graphlemon.store.tables.limits import QuotaWait
 
 router = new_router("system", "/api")
-_PING = sql.text("SELECT 1")
+_PING = sql.select(sql.true())  # Text might write, so the store would forget its rows.
 
 
 @router.get("/health")

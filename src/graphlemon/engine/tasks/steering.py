@@ -21,13 +21,10 @@ from graphlemon.engine.hub import Hub
 from graphlemon.engine.lanes import approvals, plans
 from graphlemon.engine.lanes import records as lanes
 from graphlemon.engine.tasks import lifecycle, routing, work
-from graphlemon.engine.tasks.undo import undo
 from graphlemon.engine.verification import layers
 from graphlemon.store.tables.attempts import Attempt
 from graphlemon.store.tables.lanes import Lane, Revision
 from graphlemon.store.tables.tasks import Node, Run, Task
-
-__all__ = ["approve_plan", "cancel", "release", "resume", "retry_node", "revise_plan", "route", "undo"]
 
 
 async def cancel(hub: Hub, task_id: str) -> Task:

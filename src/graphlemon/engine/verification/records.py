@@ -86,11 +86,11 @@ def close_run(hub: Hub, run_id: str, status: str, detail: Json | None = None) ->
 
 
 def latest(hub: Hub, revision_id: str, layer: str) -> Verification | None:
-    return next(iter(hub.db.rows(_LATEST, {"revision": revision_id, "layer": layer})), None)
+    return hub.db.row(_LATEST, {"revision": revision_id, "layer": layer})
 
 
 def newest_with_lanes(hub: Hub, plan_id: str) -> Revision | None:
-    return next(iter(hub.db.rows(_NEWEST_WITH_LANES, {"plan": plan_id})), None)
+    return hub.db.row(_NEWEST_WITH_LANES, {"plan": plan_id})
 
 
 def due(hub: Hub) -> list[Revision]:

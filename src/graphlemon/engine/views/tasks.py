@@ -196,7 +196,7 @@ def _detail(node: Node) -> str | None:
 
 
 def _plan(hub: Hub, task_id: str) -> Json | None:
-    if not (newest := hub.db.execute(_NEWEST_PLAN, {"task_id": task_id}).first()):
+    if not (newest := hub.db.row(_NEWEST_PLAN, {"task_id": task_id})):
         return None
     parts = {name: newest.content.get(name) for name in ("title", "lanes", "acceptance", "retires")}
     return {"revision": newest.revision, **parts}
