@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 from support import commands
-from support.repos import git, make_repo
+from support.repos import commit, git, make_repo
 from support.scripts import FAIL, PASS, code, plan, trace
 
 from graphlemon.cli import report
@@ -205,6 +205,22 @@ def test_doctor_makes_a_call_only_when_asked(cli, script, user_repo, tmp_path):
     found = json.loads(cli("doctor", "--repo", user_repo, "--live", "--json", status=1))
     statuses = {each["name"]: each["status"] for each in found}
     assert (statuses["live call"], statuses["persona"], len(script.calls())) == ("ok", "problem", 1)
+
+
+def test_doctor_names_uncommitted_files_with_the_project_file_first(cli, user_repo):
+    assert "Not committed" not in cli("doctor", "--repo", user_repo)
+    (user_repo / "a.txt").touch()
+    (user_repo / "graphlemon.toml").write_text("checks = []")
+    assert "see them: graphlemon.toml, a.txt" in cli("doctor", "--repo", user_repo)
+
+
+def test_setup_that_fails_on_the_base_is_shown_at_the_rehearsal(cli, script, user_repo):
+    commit(user_repo, {"graphlemon.toml": 'setup = [["false"]]'})
+    script.on("plan", {"answer": {"question": "Which?"}})
+    cli("run", "Greet", "--repo", user_repo, status=1)
+    while not (line := re.search(r"rehearsal +done.*", cli("show"))):
+        time.sleep(0.02)
+    assert "Setup fails on your last commit" in line[0]
 
 
 def test_the_demo_lands_a_game_and_leaves_no_process(home, tmp_path):

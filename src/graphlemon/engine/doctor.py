@@ -14,12 +14,14 @@ from graphlemon.agents.diagnosis import billing_mode, diagnose
 from graphlemon.agents.launching import ask
 from graphlemon.attempts import logs, sandbox
 from graphlemon.attempts.local import LocalExecutor
+from graphlemon.checks.declared import CONFIG_FILES
 from graphlemon.checks.setup import describe
 from graphlemon.domain.errors import Refusal
 from graphlemon.domain.ids import new_id
 from graphlemon.domain.jobs import Call, Job, Place
 from graphlemon.domain.outcomes import Answered
 from graphlemon.domain.roles import ROLES
+from graphlemon.domain.wording import some_of
 from graphlemon.engine.prompts import render
 from graphlemon.engine.proof.bench import config_for
 from graphlemon.home import Home
@@ -99,7 +101,7 @@ async def _project(folder: Path) -> list[Finding]:
         repo = await Repo.open(folder)
         base = await repo.resolve("HEAD") or await repo.empty_commit()
         config = await config_for(repo, base, base)
-        branch = await repo.branch()
+        branch, unseen = await repo.branch(), await repo.uncommitted()
     except NotARepository:
         return [
             Finding("repository", "warning", f"{folder} is not a git repository; `run --init` makes it one.")
@@ -119,6 +121,10 @@ async def _project(folder: Path) -> list[Finding]:
     if not config.checks:
         advice = "None found, so only a goal's own checks will run. Declare yours in graphlemon.toml."
         findings.append(Finding("check", "warning", advice))
+    if unseen:
+        named = some_of(sorted(unseen, key=lambda path: path not in CONFIG_FILES), 5)
+        advice = f"Not committed, so neither the lines above nor agents see them: {named}"
+        findings.append(Finding("files", "warning", advice))
     return findings
 
 

@@ -12,6 +12,7 @@ class Rehearsal(Value):
     facts: list[str] = []
     fault: str | None = None  # A missing tool or registry, which no agent can put right.
     known_failures: list[str] = []
+    setup_fails: bool = False
 
 
 async def rehearse(bench: Bench) -> Rehearsal:
@@ -22,10 +23,14 @@ async def rehearse(bench: Bench) -> Rehearsal:
             outcome = (await bench.run(bench.base, config.setup, None, 0)).outcome
             if isinstance(outcome, SetupFailed):
                 facts.append(f"Setup already fails on the base: {outcome.detail}")
+                return Rehearsal(facts=facts, setup_fails=True)
         return Rehearsal(facts=facts)
     runs = await run_all(bench, bench.base, config.checks)
     if broken := next((run for run in runs if run.setup_failed), None):
-        return Rehearsal(facts=[f"Setup already fails on the base, so no check could run.{broken.tail()}"])
+        return Rehearsal(
+            facts=[f"Setup already fails on the base, so no check could run.{broken.tail()}"],
+            setup_fails=True,
+        )
     return Rehearsal(
         facts=[_fact(run) for run in runs],
         fault=next(filter(None, map(_fault, runs)), None),
@@ -48,7 +53,7 @@ def _fault(run: Run) -> str | None:
     if program := absent_program(run):
         return (
             f"{check} needs `{program}`, which is not installed or not on PATH. Install it and resume, "
-            "or declare other `setup` or `checks` in graphlemon.toml."
+            "or commit other `setup` or `checks` in graphlemon.toml, cancel and give the goal again."
         )
     if not run.green and not run.having("passed") and is_registry_fault(run.result.output):
         return f"{check} could not reach its package registry. Restore the connection and resume.{run.tail()}"

@@ -32,7 +32,7 @@ _SUBJECT_LENGTH = 72
 async def rehearsal(step: Step) -> None:
     seen = await rehearse(step.bench())
     if seen.fault:
-        advice = "No agent is at fault. Mend that, then resume."
+        advice = "No agent is at fault."
         raise Halt(
             BlockedReason.ENVIRONMENT_FAULT, f"The project's checks cannot run here: {seen.fault}\n{advice}"
         )
