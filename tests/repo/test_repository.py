@@ -61,6 +61,11 @@ async def test_the_versions_of_a_large_folder_are_not_all_kept_in_memory(tmp_pat
     assert objects.tree(trees[0]) is not first and objects.tree(trees[0]) == first
 
 
+async def test_a_bare_repository_has_nothing_uncommitted(tmp_path):
+    git(tmp_path, "init", "-q", "--bare", "bare")
+    assert await (await Repo.open(tmp_path / "bare")).uncommitted() == []
+
+
 async def test_missing_git_says_how_to_get_it(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(Unavailable, match=r"git 2\.38"):

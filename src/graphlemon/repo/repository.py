@@ -151,8 +151,8 @@ class Repo:
 
     @threaded
     def uncommitted(self) -> list[str]:
-        """Staged, unstaged and untracked paths."""
-        return staging.uncommitted(self.path)
+        """Staged, unstaged and untracked paths. A bare repository has none."""
+        return [] if self.path == self.git_dir else staging.uncommitted(self.path)
 
     @threaded
     def ensure_state_folder(self) -> Path:
