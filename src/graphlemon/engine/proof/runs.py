@@ -9,6 +9,7 @@ from graphlemon.checks.commands import needs_pytest
 from graphlemon.domain.evidence import CheckEvidence, Purpose, Verdict
 from graphlemon.domain.outcomes import Checked, SetupFailed, TestStatus
 from graphlemon.domain.project import Check
+from graphlemon.domain.wording import some_of
 from graphlemon.engine.proof.bench import Bench
 
 _NAMES_SHOWN = 10
@@ -117,6 +118,4 @@ def without(names: Iterable[str], unwanted: Iterable[str]) -> list[str]:
 
 
 def listing(names: Collection[str]) -> str:
-    shown = sorted(names)[:_NAMES_SHOWN]
-    more = len(names) - len(shown)
-    return ", ".join(shown) + (f" and {more} more" if more else "")
+    return some_of(sorted(names), _NAMES_SHOWN)

@@ -6,6 +6,7 @@ from graphlemon.domain import outcomes as o
 from graphlemon.domain import paths
 from graphlemon.domain.plans import Published, lanes_of
 from graphlemon.domain.states import BlockedReason, LaneStatus, Route
+from graphlemon.domain.wording import some_of
 from graphlemon.engine import bugs
 from graphlemon.engine.graphs.step import Step
 from graphlemon.engine.lanes import approvals
@@ -57,7 +58,7 @@ async def _judge(step: Step, plan: Published, start: str, commit: str) -> None:
         await work.keep(step.repo, step.task.task_id, step.node.node_exec_id, commit)
         changed, strays = ([path for path in each if path not in locks] for each in (changed, strays))
     if strays:
-        listed = ", ".join(strays[:30])
+        listed = some_of(strays, 30)
         if any(note.startswith(_STRAYED) for note in step.node.reflection_notes):
             return await _replan(
                 step, f"Lane {step.node.node_id} keeps needing files that it may not change: {listed}"
