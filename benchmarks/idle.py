@@ -3,7 +3,6 @@
 import time
 from contextlib import contextmanager
 
-import psutil
 from support.repos import make_repo
 from support.scripts import PROJECT
 
@@ -29,15 +28,15 @@ def measure():
         held = hub.post("/plans", plan_id="held", title="Held", content={})["revision_id"]
         for _ in range(LANES):
             hub.add_lane(new_id(), repo, plan_revision_id=held)
-        with _at_rest(hub) as family:
-            before = _cpu_seconds(family)
+        with _at_rest(hub):
+            before = hub.processor_ms().total()
             time.sleep(SECONDS)
-            share = (_cpu_seconds(family) - before) / SECONDS * 100
-            resident = _megabytes(family)
+            share = (hub.processor_ms().total() - before) / 1000 / SECONDS * 100
+            resident = _megabytes(hub)
         next_goal(agent)
         hub.settle(hub.submit(make_repo(root / "project", PROJECT)))
-        with _at_rest(hub) as family:
-            after_goal = _megabytes(family)
+        with _at_rest(hub):
+            after_goal = _megabytes(hub)
     return [
         figure("2,000 lanes: processor", share, "% of a core", target=0.2),
         figure("2,000 lanes: resident memory", resident, "MB", target=MOST_MB),
@@ -47,17 +46,11 @@ def measure():
 
 @contextmanager
 def _at_rest(hub):
-    """The hub's process and its children."""
     with hub.stream("/events") as events:
         next(events)
         time.sleep(SETTLING_SECONDS)
-        process = psutil.Process(hub.process.pid)
-        yield [process, *process.children(recursive=True)]
+        yield
 
 
-def _megabytes(processes):
-    return sum(each.memory_info().rss for each in processes) / 1e6
-
-
-def _cpu_seconds(processes):
-    return sum(sum(each.cpu_times()[:4]) for each in processes)
+def _megabytes(hub):
+    return sum(each.memory_info().rss for each in hub.family()) / 1e6

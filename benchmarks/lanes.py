@@ -11,7 +11,7 @@ from benchmarks.timing import figure, medians, timed
 INSTANT = 'echo "$GRAPHLEMON_NODE" > "$GRAPHLEMON_NODE.txt"\n'
 FILES = {f"src/file{number}.txt": f"{number}\n" for number in range(20)}
 AT_ONCE = 8
-ROUNDS = 3
+ROUNDS = 5
 
 _numbers = itertools.count()
 
@@ -49,18 +49,26 @@ def measure():
             with ThreadPoolExecutor(1 if chained else AT_ONCE) as pool:
                 list(pool.map(lambda folder: bare_lane(agent, folder), places))
 
-        def compare(name, count, *, chained, shared, times=None):
+        def compare(name, count, *, chained, shared, times=None, rounds=ROUNDS):
+            before = hub.processor_ms()
             value, floor = medians(
-                ROUNDS,
+                rounds,
                 lambda: timed(ours, folders(count, shared), chained),
                 lambda: timed(bare, folders(count, shared), chained),
             )
+            spent = hub.processor_ms() - before
             hub.check_completed()
-            return figure(name, value, "ms", floor, times=times)
+            parts = [
+                figure(f"Processor time a lane: {part}", ms / count / (rounds + 1), "ms")
+                for part, ms in spent.items()
+            ]
+            return [figure(name, value, "ms", floor, times=times), *(parts if times else ())]
 
         with Hub(root, **agent.settings, max_active_lanes=AT_ONCE) as hub:
             return [
-                compare("Chain of 10, in one folder", 10, chained=True, shared=True, times=4.5),
-                compare("Chain of 10, each merged into the next worktree", 10, chained=True, shared=False),
-                compare("40 in a worktree each, 8 at once", 40, chained=False, shared=False, times=5.5),
+                *compare("Chain of 10, in one folder", 10, chained=True, shared=True, times=4.5),
+                *compare("40 in a worktree each, 8 at once", 40, chained=False, shared=False, times=5.5),
+                *compare("Chain of 10, each merged into the next worktree", 10, chained=True, shared=False),
+                *compare("Chain of 200, in one folder", 200, chained=True, shared=True, rounds=1),
+                *compare("300 in a worktree each, 8 at once", 300, chained=False, shared=False, rounds=1),
             ]

@@ -5,11 +5,13 @@ import os
 import select
 import subprocess
 import tempfile
+from collections import Counter
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import psutil
 from pydantic_core import to_json
 from support.hubs import PATIENCE, SETTLED
 
@@ -83,6 +85,23 @@ class Hub:
         self._connection.close()
         self.process.terminate()
         self.process.wait(PATIENCE)
+
+    def family(self):
+        """The hub's process, then its children."""
+        process = psutil.Process(self.process.pid)
+        return [process, *process.children(recursive=True)]
+
+    def processor_ms(self):
+        """So far, by part. Ask at rest, when no child is about to end."""
+        own, *children = (each.cpu_times() for each in self.family())
+        ended = own.children_user + own.children_system
+        return Counter(
+            {
+                "the hub's Python": 1000 * own.user,
+                "the hub's system calls": 1000 * own.system,
+                "other processes": 1000 * (ended + sum(sum(each[:4]) for each in children)),
+            }
+        )
 
     def send(self, method, path, body=None):
         """The answer's bytes, over a connection that is kept open."""
