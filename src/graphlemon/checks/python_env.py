@@ -135,7 +135,9 @@ def _cache_first(install: list[str]) -> str:
 def _link(worktree: Path, env_dir: Path) -> str:
     """Make the worktree importable, and our reporter too, even for a command that resets PYTHONPATH."""
     reporter = f"import os, sys; sys.path.extend(filter(None, [os.environ.get({REPORTS_VARIABLE!r})]))"
-    lines = shlex.join([str(worktree / "src"), str(worktree), reporter])
+    # Python 3.15 complains on stderr of a plain line whose folder is missing.
+    sources = f"import os, sys; sys.path.extend(filter(os.path.isdir, [{str(worktree / 'src')!a}]))"
+    lines = shlex.join([sources, str(worktree), reporter])
     site = f"{shlex.quote(str(env_dir))}/lib/*/site-packages"
     return f"for site in {site}; do printf '%s\\n' {lines} >\"$site/worktree.pth\"; done"
 
