@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.repos import make_repo
 
-from graphlemon.domain.paths import is_inside, overlap, owns, strays
+from graphlemon.domain.paths import Owned, is_inside, overlap, strays
 
 names = st.text("ab.", min_size=1, max_size=3).filter(lambda name: name.strip("."))
 globs = st.lists(st.sampled_from(["a", "b", "*", "?", "[ab]", "[!a]"]), min_size=1, max_size=3).map("".join)
@@ -15,14 +15,14 @@ entries = st.lists(names | globs | st.just("**"), min_size=1, max_size=3).map("/
 
 @given(entries, entries, st.lists(files, min_size=20, max_size=20))
 def test_entries_that_own_one_file_overlap(a, b, candidates):
-    shared = any(owns([a], path) and owns([b], path) for path in candidates)
+    shared = any(path in Owned([a]) and path in Owned([b]) for path in candidates)
     assert bool(overlap([a], [b])) == bool(overlap([b], [a]))
     assert overlap([a], [b]) or not shared
 
 
 @given(entries, files, names)
 def test_an_entry_owns_all_below_what_it_owns(entry, path, name):
-    assert owns([entry], f"{path}/{name}") or not owns([entry], path)
+    assert f"{path}/{name}" in Owned([entry]) or path not in Owned([entry])
 
 
 @given(files, files)
@@ -54,7 +54,7 @@ def test_globs_match_what_gits_do(tmp_path, glob):
     paths = ["a.py", "src/a.py", "src/b.py", "src/x/b.py", "src/é b.py", "app/[id].tsx", "app/i.tsx"]
     repo = make_repo(tmp_path, dict.fromkeys(paths, ""))
     listed = subprocess.check_output(["git", "ls-files", "-z", f":(glob){glob}"], cwd=repo, text=True)
-    assert {path for path in paths if owns([glob], path)} == set(listed.split("\0")[:-1])
+    assert {path for path in paths if path in Owned([glob])} == set(listed.split("\0")[:-1])
 
 
 def test_a_manifests_owner_owns_its_lock_file():

@@ -69,10 +69,6 @@ class Owned:
             yield from self._by_stem.get(parts[:depth], ())
 
 
-def owns(owned: Iterable[str], path: str) -> bool:
-    return path in Owned(owned)
-
-
 def strays(owned: Iterable[str], changed: Iterable[str]) -> list[str]:
     """The changed paths that `owned` does not cover."""
     entries = Owned(owned)
