@@ -7,6 +7,9 @@ from pathlib import Path
 from support.repos import commit, git, write
 from support.scripts import code
 
+from graphlemon.engine.lanes import plans
+from graphlemon.engine.pending import settled
+
 FINDING = {"finding": "The test is weak.", "subject": "test_diff", "out_of_change": False, "locations": []}
 
 
@@ -251,3 +254,13 @@ async def test_a_restart_carries_a_verification_on(open_lanes, script, user_repo
         standing = await lanes.verified()
     assert layers(standing) == ["succeeded", "skipped", "no_findings"] and len(script.calls("reader")) == 1
     assert {standing[layer]["attempt"] for layer in ("construction", "clean_run", "reader")} == {1}
+
+
+async def test_a_wait_covers_a_verification_that_has_only_just_fallen_due(lanes, script):
+    script.on("code", code("a"), node="a")
+    await lanes.new("a")
+    await lanes.ends("a")
+    await lanes.post("/lanes/a/move", {"plan_revision_id": await lanes.plan(approved=False)})
+    plans.approve(lanes.hub, "p", 1, "human")
+    await settled(lanes.hub, 120)
+    assert (await lanes.get("/plans/p/candidate"))["state"] == "verified"

@@ -47,6 +47,7 @@ async def conducting(hub: Hub) -> AsyncIterator[None]:
         yield
     finally:
         hub.db.subscribers.remove(conductor.hear)
+        hub.caught_up.set()
         hub.background.on_failure = lambda _: None
         await hub.background.close(sparing=attempts.PREFIX)
         if not hub.handing_over:
@@ -66,6 +67,7 @@ class Conductor:
 
     def hear(self, events: Sequence[Event]) -> None:
         self._heard += events
+        self._hub.caught_up.clear()
         self._woken.set()
 
     def recover(self, _: BaseException) -> None:
@@ -84,6 +86,8 @@ class Conductor:
                 except Exception as error:
                     log.exception("The conductor could not act")
                     self.recover(error)
+                if not self._heard:
+                    self._hub.caught_up.set()
                 await asyncio.sleep(0)
                 await self._woken.wait()
         finally:

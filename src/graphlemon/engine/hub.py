@@ -48,6 +48,8 @@ class Hub:
         self.handing_over = False  # True leaves the agents running at exit, for the next hub to adopt.
         self.address: str | None = None  # Of the console, once it is served.
         self.locks = Locks()
+        self.caught_up = asyncio.Event()  # Clear while the conductor has yet to act on a commit.
+        self.caught_up.set()
 
     @contextmanager
     def events(self) -> Iterator[asyncio.Queue[Event]]:

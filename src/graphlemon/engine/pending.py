@@ -27,7 +27,10 @@ def pending(hub: Hub) -> Json:
 async def settled(hub: Hub, seconds: float) -> None:
     """Wait until a question is open, or this hub has no hand-written lane and no verification under way."""
     with suppress(TimeoutError):
-        await asyncio.wait_for(hub.until(lambda: hub.db.scalar(_calm(hub.conducts))), seconds)
+        async with asyncio.timeout(seconds):
+            # A verification that has just fallen due shows in no row until the conductor begins it.
+            while await hub.until(lambda: hub.db.scalar(_calm(hub.conducts))) and not hub.caught_up.is_set():
+                await hub.caught_up.wait()
 
 
 @cache
