@@ -2,7 +2,7 @@
 
 import pytest
 from support.hubs import nodes_of
-from support.repos import git
+from support.repos import commit, git
 from support.scripts import FAIL, PASS, code, plan, trace
 
 WRONG = code(text="goodbye\n")
@@ -211,3 +211,34 @@ async def test_a_finding_points_at_its_lane_and_is_settled_by_the_repair(driver,
     detail = await driver.landed(await driver.submit(user_repo))
     assert list(nodes_of(detail, "code")) == ["b"]
     assert [each["finding"] for each in (await driver.get("/pending"))["findings"]] == ["Could be warmer."]
+
+
+BROKEN_SETUP = """setup = [["sh", "-c", "echo 'The lock is stale.'; seq 5000; test -e $0", "{}"]]
+[[checks.lane]]
+name = "unit"
+command = ["sh", "check.sh"]
+"""
+
+
+async def test_setup_that_fails_on_the_base_costs_one_replan_and_then_blocks(driver, script, user_repo):
+    mended = user_repo.parent / "mended"
+    commit(user_repo, {"graphlemon.toml": BROKEN_SETUP.format(mended)})
+    script.goal()
+    task_id = await driver.submit(user_repo)
+    blocked = await driver.blocked(task_id, "environment_fault")
+    assert "The lock is stale." in blocked["task"]["blocked_detail"]
+    assert "The lock is stale." in script.calls("plan")[1].prompt
+    assert len(script.calls()) == 4
+
+    mended.touch()
+    await driver.post(f"/api/tasks/{task_id}/route", {"decided_route": "manual_resume"})
+    await driver.landed(task_id)
+    assert len(script.calls()) == 5
+
+
+async def test_a_second_plan_can_mend_setup_that_fails_on_the_base(driver, script, user_repo):
+    commit(user_repo, {"graphlemon.toml": BROKEN_SETUP.format("src/lock.txt")})
+    script.goal("hello", "lock").on("plan", plan(), plan("hello", "lock"))
+    await driver.landed(await driver.submit(user_repo))
+    assert git(user_repo, "ls-files", "src").split() == ["src/hello.txt", "src/lock.txt"]
+    assert script.calls("trace") == []

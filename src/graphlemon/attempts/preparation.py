@@ -20,6 +20,7 @@ Preparation = Prepared | SetupFailed | EnvironmentFault | Interrupted
 
 _FAILED = "failed"  # Equal to no fingerprint.
 _MOST_FILES_SEARCHED = 100
+_FIRST_BYTES, _LAST_BYTES = 1200, 2400
 
 
 async def prepare(site: Site) -> Preparation:
@@ -85,11 +86,19 @@ async def _run_commands(site: Site, env_dir: Path) -> Preparation:
         # The command that makes a Python environment is a page long, and nobody wrote it.
         name = f"command `{shlex.join(command)}`" if command in site.place.setup.commands else "install"
         output = site.tail(log, since=process.state.log_offset)
-        detail = f"The setup {name} {how}.\n{output}"
+        detail = f"The setup {name} {how}.\n{_both_ends(site, process.state.log_offset)}"
         if (process.start_error() and "/" not in command[0]) or is_environment_fault(output):
             return EnvironmentFault(detail=detail)
         return SetupFailed(detail=detail)
     return Prepared()
+
+
+def _both_ends(site: Site, since: int) -> str:
+    """Some installers give the cause first, and then pages of help."""
+    log = site.record.setup_log
+    if (last := log.stat().st_size - _LAST_BYTES) <= since + _FIRST_BYTES:
+        return site.tail(log, since=since)
+    return f"{site.tail(log, since=since, until=since + _FIRST_BYTES)}\n[...]\n{site.tail(log, since=last)}"
 
 
 @threaded

@@ -34,6 +34,10 @@ class Bench:
     async def config(self, commit: str | None = None) -> ProjectConfig:
         return await config_for(self.repo, self.base, commit or self.base)
 
+    async def base_setup_fails(self) -> bool:
+        ran = await self.run(self.base, (await self.config()).setup, None, 0)
+        return isinstance(ran.outcome, SetupFailed)
+
 
 async def project_file(repo: Repo, commit: str) -> str | None:
     """The one that is read."""

@@ -51,7 +51,7 @@ async def red_first(bench: Bench, commit: str, acceptance: Acceptance) -> RedFir
     problems = []
     for run in runs:
         check = f"The acceptance check {run.title}"
-        if run.setup_failed and await _base_setup_fails(bench):
+        if run.setup_failed and await bench.base_setup_fails():
             remarks.append(f"{check} could not be tried on the base, where setup already fails.")
         elif cause := await _why_it_cannot_start(bench, run, acceptance):
             problems.append(f"{check} cannot start, so it is not red: {cause}.{run.tail()}")
@@ -137,8 +137,3 @@ async def _has_syntax_error(bench: Bench, run: Run, path: str) -> bool:
     except (SyntaxError, ValueError):
         return True
     return False
-
-
-async def _base_setup_fails(bench: Bench) -> bool:
-    ran = await bench.run(bench.base, (await bench.config()).setup, None, 0)
-    return ran.outcome.kind == "setup_failed"

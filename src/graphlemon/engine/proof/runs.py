@@ -12,6 +12,7 @@ from graphlemon.domain.project import Check
 from graphlemon.domain.wording import some_of
 from graphlemon.engine.proof.bench import Bench
 
+SETUP_FAILED = "setup failed"
 _NAMES_SHOWN = 10
 _OUTPUT_SHOWN = 4000
 
@@ -76,7 +77,7 @@ async def run_check(bench: Bench, commit: str, check: Check, rerun: int = 0) -> 
     if isinstance(ran.outcome, Checked):
         return Run(check, commit, ran.attempt_id, ran.duration_ms, ran.outcome)
     detail = ran.outcome.detail if isinstance(ran.outcome, SetupFailed) else ""
-    result = Checked(status="unrunnable", error="setup failed", output=detail)
+    result = Checked(status="unrunnable", error=SETUP_FAILED, output=detail)
     return Run(check, commit, ran.attempt_id, ran.duration_ms, result, setup_failed=True)
 
 

@@ -7,18 +7,23 @@ from graphlemon.domain import paths
 from graphlemon.domain.contracts import schema_of
 from graphlemon.domain.evidence import Evidence
 from graphlemon.domain.outcomes import Observed
-from graphlemon.domain.states import Route
+from graphlemon.domain.states import BlockedReason, Route
 from graphlemon.domain.values import Json
 from graphlemon.domain.verdicts import Review
-from graphlemon.engine import artifacts
+from graphlemon.engine import artifacts, bugs
 from graphlemon.engine.graphs import runs
 from graphlemon.engine.graphs.step import Step
+from graphlemon.engine.owner import Halt
+from graphlemon.engine.proof.bench import Bench
 from graphlemon.engine.proof.prove import prove
 from graphlemon.engine.proof.red_first import RedFirst
+from graphlemon.engine.proof.runs import SETUP_FAILED
 from graphlemon.engine.steps import reports
 from graphlemon.engine.tasks import lifecycle, openings, routing, work
 from graphlemon.engine.verification import layers, records
 from graphlemon.store.tables.tasks import Task
+
+_UNMENDED = "Setup fails on the base, and still does on the candidate, so no check can run."
 
 
 async def construction(step: Step) -> None:
@@ -49,7 +54,9 @@ async def proved(step: Step, base: str, commit: str) -> Evidence | None:
     plan = openings.published(hub, task)
     red = RedFirst.model_validate(plan.red)
     owned = openings.owned_paths(hub, task, plan)
-    evidence = await prove(step.bench(base), commit, plan.acceptance, plan.retires, red, owned)
+    bench = step.bench(base)
+    evidence = await prove(bench, commit, plan.acceptance, plan.retires, red, owned)
+    unmended = await _setup_is_unmended(step, bench, evidence)
     texts = {
         "code_diff": await step.repo.diff(base, commit),
         "test_report": reports.test_report(plan, evidence),
@@ -70,13 +77,28 @@ async def proved(step: Step, base: str, commit: str) -> Evidence | None:
             step,
             base,
             commit,
-            f"The candidate fails its checks.\n\n{problems}",
-            # Only a plan can retire a test, so no lane could mend this.
-            Route.FULL_REPLAN if evidence.outdated else None,
+            unmended or f"The candidate fails its checks.\n\n{problems}",
+            # Only a plan can retire a test, or give a lane the files that setup reads.
+            Route.FULL_REPLAN if evidence.outdated or unmended else None,
             output=evidence.model_dump(mode="json"),
             repro_steps=reports.repro_steps(evidence),
         )
     return None
+
+
+async def _setup_is_unmended(step: Step, bench: Bench, evidence: Evidence) -> str | None:
+    """What to tell the Planner, if setup fails as it did before the goal. It is told only once."""
+    stuck = [check for check in evidence.checks if check.verdict == "failed" and check.error == SETUP_FAILED]
+    if not stuck or not await bench.base_setup_fails():
+        return None
+    if any(bug.description.startswith(_UNMENDED) for bug in bugs.of_task(step.hub, step.task.task_id)):
+        raise Halt(
+            BlockedReason.ENVIRONMENT_FAULT,
+            "Setup failed before this goal began, and a second plan has not mended it. All work so far is "
+            "kept. If the machine is at fault, mend that and resume. If the project is, commit the fix, "
+            f"cancel and give the goal again.\n{stuck[0].output}",
+        )
+    return f"{_UNMENDED} Give a lane the files that mend it, or ask the developer.\n{stuck[0].output}"
 
 
 async def clean_run(step: Step) -> None:

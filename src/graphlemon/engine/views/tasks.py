@@ -191,7 +191,7 @@ def _detail(node: Node) -> str | None:
         return node.detail
     output = node.output_payload if node.kind not in ("agent", "merge") else None
     if isinstance(output, dict) and output.get("setup_fails"):
-        return "Setup fails on your last commit, so nothing lands unless the plan mends it. See this log."
+        return "Setup fails on your last commit, so no check can pass until the plan mends it. See this log."
     if not isinstance(output, dict) or not (output.get("skipped") or output.get("status") == "skipped"):
         return None
     return f"Skipped: {output['error']}" if output.get("error") else "Skipped."
