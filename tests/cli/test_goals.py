@@ -214,6 +214,11 @@ def test_doctor_names_uncommitted_files_with_the_project_file_first(cli, user_re
     assert "see them: graphlemon.toml, a.txt" in cli("doctor", "--repo", user_repo)
 
 
+def test_doctor_names_a_checks_program_that_is_not_installed(cli, user_repo):
+    commit(user_repo, {"graphlemon.toml": '[[checks.lane]]\nname = "unit"\ncommand = ["no-such-runner"]'})
+    assert "`no-such-runner` is not on PATH" in cli("doctor", "--repo", user_repo, status=1)
+
+
 def test_setup_that_fails_on_the_base_is_shown_at_the_rehearsal(cli, script, user_repo):
     commit(user_repo, {"graphlemon.toml": 'setup = [["false"]]'})
     script.on("plan", {"answer": {"question": "Which?"}})

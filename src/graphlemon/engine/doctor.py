@@ -4,6 +4,7 @@ import os
 import re
 import secrets
 import shlex
+import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,12 +15,14 @@ from graphlemon.agents.diagnosis import billing_mode, diagnose
 from graphlemon.agents.launching import ask
 from graphlemon.attempts import logs, sandbox
 from graphlemon.attempts.local import LocalExecutor
+from graphlemon.checks.commands import needs_pytest
 from graphlemon.checks.declared import CONFIG_FILES
 from graphlemon.checks.setup import describe
 from graphlemon.domain.errors import Refusal
 from graphlemon.domain.ids import new_id
 from graphlemon.domain.jobs import Call, Job, Place
 from graphlemon.domain.outcomes import Answered
+from graphlemon.domain.project import Check, ProjectConfig
 from graphlemon.domain.roles import ROLES
 from graphlemon.domain.wording import some_of
 from graphlemon.engine.prompts import render
@@ -113,10 +116,7 @@ async def _project(folder: Path) -> list[Finding]:
         if branch
         else Finding("repository", "problem", f"{repo.path} has a detached HEAD. Check out a branch."),
         *(Finding("setup", "ok", step) for step in describe(config.setup)),
-        *(
-            Finding("check", "ok", f"{check.name} ({config.checks_source}): {shlex.join(check.command)}")
-            for check in config.checks
-        ),
+        *(_check(config, check) for check in config.checks),
     ]
     if not config.checks:
         advice = "None found, so only a goal's own checks will run. Declare yours in graphlemon.toml."
@@ -126,6 +126,14 @@ async def _project(folder: Path) -> list[Finding]:
         advice = f"Not committed, so neither the lines above nor agents see them: {named}"
         findings.append(Finding("files", "warning", advice))
     return findings
+
+
+def _check(config: ProjectConfig, check: Check) -> Finding:
+    shown, program = f"{check.name} ({config.checks_source}): {shlex.join(check.command)}", check.command[0]
+    # A Python environment brings programs of its own, and a path may be made by setup.
+    if config.setup.python or needs_pytest(check.command) or "/" in program or shutil.which(program):
+        return Finding("check", "ok", shown)
+    return Finding("check", "problem", f"{shown}. `{program}` is not on PATH; install it.")
 
 
 async def _live(home: Home, settings: Settings, agent: str) -> list[Finding]:
