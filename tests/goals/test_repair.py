@@ -238,7 +238,7 @@ async def test_setup_that_fails_on_the_base_costs_one_replan_and_then_blocks(dri
 
 async def test_a_second_plan_can_mend_setup_that_fails_on_the_base(driver, script, user_repo):
     commit(user_repo, {"graphlemon.toml": BROKEN_SETUP.format("src/lock.txt")})
-    script.goal("hello", "lock").on("plan", plan(), plan("hello", "lock"))
+    script.goal("hello", "lock").on("plan", plan("hello"), plan("hello", "lock"))
     await driver.landed(await driver.submit(user_repo))
     assert git(user_repo, "ls-files", "src").split() == ["src/hello.txt", "src/lock.txt"]
     assert script.calls("trace") == []
