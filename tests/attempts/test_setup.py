@@ -174,3 +174,10 @@ async def test_go_works_in_the_sandbox(confined, tmp_path, monkeypatch):
     source = 'package app\nimport "example.test/lemon"\nconst Word = lemon.Word\n'
     commit(confined.repo, {"go.mod": "module app\ngo 1.18\n", "app.go": source})
     await builds(confined, "go mod tidy && go build . && echo built")
+
+
+async def test_npm_is_not_given_the_setting_that_only_pnpm_knows(confined):
+    show = "echo ${npm_config_store_dir:-none}"
+    assert (await confined.run(show)).outcome.text.endswith("/pnpm")
+    commit(confined.repo, {"package-lock.json": "{}"})
+    assert (await confined.run(show)).outcome.text == "none"

@@ -27,13 +27,14 @@ ALLOWED = (
 )
 # No pattern in `pass_env`, not even "*", passes the hub's own settings, a provider's key or git's state.
 ONLY_BY_NAME = ("GRAPHLEMON_", "ANTHROPIC_", "CLAUDE_", "OPENAI_", "CODEX_", "GIT_")
+PNPM_STORE = "npm_config_store_dir"  # npm itself warns of it at every command.
 # Caches are graphlemon's own, so that an agent cannot poison the user's builds through a shared one.
 CACHES = {
     "XDG_CACHE_HOME": "xdg",
     "PIP_CACHE_DIR": "pip",
     "UV_CACHE_DIR": "uv",
     "npm_config_cache": "npm",
-    "npm_config_store_dir": "pnpm",
+    PNPM_STORE: "pnpm",
     "pnpm_config_store_dir": "pnpm",  # Its name in newer versions.
     "YARN_CACHE_FOLDER": "yarn",
     "YARN_GLOBAL_FOLDER": "yarn-global",
