@@ -102,7 +102,7 @@ async def _agent(settings: Settings, name: str) -> list[Finding]:
 async def _project(folder: Path) -> list[Finding]:
     try:
         repo = await Repo.open(folder)
-        base = await repo.resolve("HEAD") or await repo.empty_commit()
+        base = await repo.head()
         config = await config_for(repo, base, base)
         branch, unseen = await repo.branch(), await repo.uncommitted()
     except NotARepository:

@@ -11,7 +11,6 @@ from graphlemon.repo import merging, staging
 from graphlemon.repo.git import GitError, call, run, split, threaded
 from graphlemon.repo.landing import LandingRefused, move
 from graphlemon.repo.leftovers import remove
-from graphlemon.repo.objects import Objects
 from graphlemon.repo.repository import Repo, branch_of, find
 
 
@@ -30,7 +29,7 @@ def snapshot_folder(repo: Repo, folder: Path, ref: str, message: str = "The fold
     objects = checkout.objects
     head = ""
     # git says how the files differ from HEAD as it finds it, and the user may commit at any moment.
-    while (now := _head(objects)) != head:
+    while (now := objects.head()) != head:
         head = now
         own_index = staging.scratch_index(checkout.own_dir / "index")
         tree = staging.tree_of_files(checkout.path, {}, objects, head, lambda _: False, own_index)
@@ -50,7 +49,7 @@ def commit_part(
 ) -> str:
     """HEAD, the `earlier` commits, and of the snapshot only the `part` of what changed. Kept at any `ref`."""
     objects = checkout.objects
-    head = onto = _head(objects)
+    head = onto = objects.head()
     for commit in earlier:
         merged = merging.merge(checkout.path, objects, onto, commit, "Bring in earlier lanes", None)
         onto = onto if merged.conflicts else merged.commit
@@ -136,7 +135,7 @@ def unmerged(repo: Repo, branch: str) -> list[str]:
     """The branch's commits whose patches HEAD lacks, oldest first."""
     if not (tip := repo.objects.resolve(f"refs/heads/{branch}")):
         return []
-    head = _head(repo.objects)
+    head = repo.objects.head()
     return [row[2:] for row in run(repo.path, "cherry", head, tip).split("\n") if row.startswith("+")]
 
 
@@ -144,10 +143,6 @@ def unmerged(repo: Repo, branch: str) -> list[str]:
 def _staged(folder: Path, _index_digest: bytes | None) -> str:
     """git is asked again only when the index's bytes have changed."""
     return hashlib.sha256(call(folder, "ls-files", "-z", "--stage", "-v").stdout).hexdigest()
-
-
-def _head(objects: Objects) -> str:
-    return objects.resolve("HEAD") or objects.empty_commit()
 
 
 def _checkout(repo: Repo, folder: Path) -> Repo:

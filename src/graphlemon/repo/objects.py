@@ -87,6 +87,9 @@ class Objects:
     def empty_commit(self) -> str:
         return self.write_commit(self.write("tree", b""), [], "Start from nothing")
 
+    def head(self) -> str:
+        return self.resolve("HEAD") or self.empty_commit()
+
     def child(self, parent: str, tree: str, message: str) -> str:
         """`tree` as a child of `parent`, or `parent` itself if that is its tree."""
         start = self.commit(parent)

@@ -80,6 +80,11 @@ class Repo:
         return self.objects.empty_commit()
 
     @threaded
+    def head(self) -> str:
+        """HEAD's commit, or the empty one if there is none yet."""
+        return self.objects.head()
+
+    @threaded
     def tree_of(self, commit: str) -> str:
         return self.objects.commit(commit).tree
 

@@ -25,7 +25,7 @@ async def bring_dependencies(hub: Hub, lane: Lane) -> list[str]:
     lacking = []
     for dependency in elsewhere:
         commit = dependency.commit or await work_of(hub, dependency)
-        if await holds(folder.repo, await folder.head(), commit):
+        if await holds(folder.repo, await folder.repo.head(), commit):
             continue
         if _shares_folder(hub, lane) or not await bring(folder.repo, folder.repo.path, commit):
             lacking.append(dependency.lane_id)
@@ -51,7 +51,7 @@ async def keep(hub: Hub, lane: Lane, folder: Folder, snapshot: str | None = None
         raise Refusal(f"A merge or rebase is under way in {lane.worktree_path}. Finish or abort it.")
     snapshot = snapshot or await folder.state("latest")
     commit = await own_work(hub, lane, folder, snapshot, ref_of(lane.lane_id, "work"))
-    moves = lane.prepared_commit and commit != await folder.head() and await _is_on_its_branch(folder)
+    moves = lane.prepared_commit and commit != await folder.repo.head() and await _is_on_its_branch(folder)
     if moves and not _shares_folder(hub, lane):
         await git(folder.repo.path, "reset", "--quiet", "--mixed", commit)
     return commit
@@ -61,7 +61,7 @@ async def own_work(hub: Hub, lane: Lane, folder: GitFolder, snapshot: str, ref: 
     """The folder's HEAD, the lanes that this one built on there, and its own files: none of a neighbour's."""
     # The copy of `.env` holds secrets, or the name of a database that goes when the lane does.
     private_env = lane.prepared_commit and (
-        lane.database_name or await folder.repo.read(await folder.head(), ".env") is None
+        lane.database_name or await folder.repo.read(await folder.repo.head(), ".env") is None
     )
 
     def own(changed: list[str]) -> list[str]:

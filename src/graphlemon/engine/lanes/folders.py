@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from graphlemon.checks.config import load_config
+from graphlemon.checks.declared import CONFIG_FILES
 from graphlemon.domain.errors import Refusal
 from graphlemon.domain.project import ProjectConfig
 from graphlemon.domain.values import Json
@@ -24,7 +25,6 @@ from graphlemon.store.tables.lanes import Lane
 
 # What a missing, damaged or misused folder raises. Each one's text says what is wrong.
 FOLDER_FAULTS = (Refusal, GitError, OSError)
-CONFIG_FILES = ("graphlemon.toml", ".laneward/project.json")
 _MOST_FILES = 50_000
 
 
@@ -112,9 +112,6 @@ class GitFolder:
             if config.checks_source == "declared":
                 return Declaration(config, self.path)
         return Declaration(await config_for(self.repo, state, state), self.repo.path)
-
-    async def head(self) -> str:
-        return await self.repo.resolve("HEAD") or await self.repo.empty_commit()
 
 
 @dataclass(frozen=True)

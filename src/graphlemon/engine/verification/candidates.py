@@ -65,7 +65,7 @@ async def construct(hub: Hub, owner: Owner, revision: Revision) -> Json:
         hub.db.update(Revision, revision.id, candidate=None)
         lanes = lanes_of(hub, revision.id)
         repo = await _repository(lanes)
-        base, target = await repo.resolve("HEAD") or await repo.empty_commit(), await repo.branch()
+        base, target = await repo.head(), await repo.branch()
         work = {}
         for lane in lanes:
             step = f"merge of {branch_of(lane.lane_id)}"
