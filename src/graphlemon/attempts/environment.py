@@ -27,14 +27,13 @@ ALLOWED = (
 )
 # No pattern in `pass_env`, not even "*", passes the hub's own settings, a provider's key or git's state.
 ONLY_BY_NAME = ("GRAPHLEMON_", "ANTHROPIC_", "CLAUDE_", "OPENAI_", "CODEX_", "GIT_")
-PNPM_STORE = "npm_config_store_dir"  # npm itself warns of it at every command.
 # Caches are graphlemon's own, so that an agent cannot poison the user's builds through a shared one.
 CACHES = {
     "XDG_CACHE_HOME": "xdg",
     "PIP_CACHE_DIR": "pip",
     "UV_CACHE_DIR": "uv",
     "npm_config_cache": "npm",
-    PNPM_STORE: "pnpm",
+    "npm_config_store_dir": "pnpm",
     "pnpm_config_store_dir": "pnpm",  # Its name in newer versions.
     "YARN_CACHE_FOLDER": "yarn",
     "YARN_GLOBAL_FOLDER": "yarn-global",
@@ -61,12 +60,14 @@ def cache_root(home: Home, kind: str) -> Path:
 
 
 def for_child(
-    pass_env: Sequence[str], caches: Path, temporary: Path, first: Sequence[Path]
+    pass_env: Sequence[str], worktree: Path, caches: Path, temporary: Path, first: Sequence[Path]
 ) -> dict[str, str]:
     patterns = tuple(pass_env)
     env = {name: os.environ[name] for name in os.environ if _passes(name, patterns)}
     env["PATH"] = os.pathsep.join([*map(str, first), *os.get_exec_path()])
     env |= {name: f"{caches}/{folder}" for name, folder in CACHES.items()}
+    if (worktree / "package-lock.json").exists():
+        del env["npm_config_store_dir"]  # It is pnpm's, and npm warns of it at every command.
     return env | {
         "TMPDIR": str(temporary),
         "XDG_RUNTIME_DIR": str(temporary),  # pnpm would otherwise keep its locks in /tmp.

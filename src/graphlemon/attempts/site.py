@@ -84,9 +84,9 @@ class Site:
         record, slot = self.record, self.slot
         caches, temporary = environment.cache_root(self.home, self.kind), record.temporary()
         folders, variables = setup_environment(self.place.setup, slot / "env") if slot else ([], {})
-        whole = environment.for_child(self.settings.pass_env, caches, temporary, [*first, *folders])
-        if (self.path / "package-lock.json").exists():
-            del whole[environment.PNPM_STORE]
+        whole = environment.for_child(
+            self.settings.pass_env, self.path, caches, temporary, [*first, *folders]
+        )
         whole |= {**variables, **env}
         # A check that names its interpreter passes over the environment that setup made.
         if name != "setup" and (not folders or (not rights.agent_kind and argv[0].startswith("/"))):
