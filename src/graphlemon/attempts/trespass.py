@@ -45,10 +45,9 @@ async def note_start(site: Site, writable: Sequence[Path]) -> None:
 def _reaches(git_dir: Path, site: Site, writable: Sequence[Path]) -> bool:
     """Whether the sandbox lets the agent write to any of it."""
     # In the main checkout `.git` is inside the writable tree, and Landlock cannot take part of a tree back.
-    granted = map(os.path.realpath, (*writable, *site.settings.sandbox.writable))
-    folders = (str(path).rstrip("/") + "/" for path in (site.path, *policy.devices(), *granted))
-    guarded = f"{git_dir}/"
-    return any(guarded.startswith(folder) or folder.startswith(guarded) for folder in folders)
+    granted = (path.resolve() for path in (*writable, *site.settings.sandbox.writable))
+    folders = (site.path, *policy.devices(), *granted)
+    return any(git_dir.is_relative_to(folder) or folder.is_relative_to(git_dir) for folder in folders)
 
 
 async def found(site: Site) -> Violated | None:

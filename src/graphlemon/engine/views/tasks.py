@@ -190,9 +190,11 @@ def _detail(node: Node) -> str | None:
     if node.status != NodeStatus.DONE:
         return node.detail
     output = node.output_payload if node.kind not in ("agent", "merge") else None
-    if isinstance(output, dict) and output.get("setup_fails"):
+    if not isinstance(output, dict):
+        return None
+    if output.get("setup_fails"):
         return "Setup fails on your last commit, so no check can pass until the plan mends it. See this log."
-    if not isinstance(output, dict) or not (output.get("skipped") or output.get("status") == "skipped"):
+    if not (output.get("skipped") or output.get("status") == "skipped"):
         return None
     return f"Skipped: {output['error']}" if output.get("error") else "Skipped."
 
