@@ -13,6 +13,7 @@ from support.repos import commit, git, make_repo
 from support.scripts import FAIL, PASS, code, plan, trace
 
 from graphlemon.cli import report
+from graphlemon.client.hub_client import HubClient
 from graphlemon.store.tables.tasks import Node
 
 HOSTILE = "\x1b]0;owned\x07\x1b[2J[bold red]loud[/]"
@@ -169,11 +170,14 @@ def test_a_bug_is_routed_and_the_skill_edit_that_it_caused_is_rolled_back(cli, h
     assert "-Spell it out." in cli("skills", "diff", "coding")
 
 
-def test_a_lanes_events_are_printed_as_a_conversation(cli, monkeypatch):
+def test_a_lanes_events_are_printed_as_a_conversation(cli, home, script, user_repo, tmp_path):
     call = {"type": "tool_use", "name": "Bash", "input": {"command": "make"}}
     blocks = [call, {"type": "tool_result", "content": "ok\n" * 13 + "ok"}]
     log = json.dumps({"type": "assistant", "message": {"content": blocks}}) + "\nplain\n"
-    monkeypatch.setattr("graphlemon.cli.lane_api.get", lambda *_, **__: log)
+    script.on("code", code("a", say=log.removesuffix("\n")))
+    (tmp_path / "brief.md").write_text("Greet")
+    cli("lane", "new", "a", tmp_path / "brief.md", "src", "--repo", user_repo)
+    HubClient(home).request("GET", "/pending", params={"wait": 120})
     assert cli("lane", "log", "a") == "> Bash make\n" + "ok\n" * 12 + "(2 more lines with --raw)\nplain\n"
     assert cli("lane", "log", "a", "--raw") == log
 
